@@ -15,8 +15,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from nonself.classifiers import ImmuneClassifier
 from nonself.distress import EarlyWarning, compare, ratios, scores
-from nonself.distress.features import FirmFeatures
-from nonself.distress.statements import Statements
+from nonself.distress.models.features import FirmFeatures
+from nonself.distress.statements.statements import Statements
 
 POLISH = [f"Attr{at}" for at in (1, 2, 3, 4, 7, 8, 9, 20, 23, 26, 29, 39, 40, 44, 46)]
 # The files are named for the year of the statement, which runs opposite to the horizon.

@@ -21,7 +21,6 @@ from sklearn.preprocessing import StandardScaler, minmax_scale
 
 from nonself import ImmuneDetector
 from nonself.classifiers import AIRS, ClonalClassifier, ImmuneNetwork, SelectionCascade
-from nonself.core.affinity import depth
 from nonself.detectors import (
     DendriticCells,
     NegativeSelection,
@@ -29,6 +28,7 @@ from nonself.detectors import (
     SequenceDetector,
     VDetector,
 )
+from nonself.kernels.affinity import depth
 
 PEER_LIMIT = 30  # seconds
 WINDOW = 7  # the shortest system-call trace

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import nonself
-from nonself.core import archive
+from nonself.persist import archive
 
 FOLDER = Path(__file__).parent / "formats"
 EXAMPLES = Path(__file__).parents[1] / "examples"

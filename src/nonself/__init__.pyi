@@ -7,8 +7,8 @@ from . import io as io
 from . import maps as maps
 from . import optimize as optimize
 from . import report as report
-from .core.archive import load as load
-from .core.errors import InputError as InputError
-from .core.errors import ModelFileError as ModelFileError
-from .core.errors import NonselfError as NonselfError
+from .checks.errors import InputError as InputError
+from .checks.errors import ModelFileError as ModelFileError
+from .checks.errors import NonselfError as NonselfError
 from .detectors.immune import ImmuneDetector as ImmuneDetector
+from .persist.archive import load as load

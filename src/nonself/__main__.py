@@ -11,8 +11,8 @@ def run() -> int:
     """Run the command that the process was given, and give its exit status."""
     # Imports make a million lasting objects, which the collector would walk again and again.
     gc.set_threshold(200_000, 10, 10)
+    from nonself.base import bases
     from nonself.cli import main
-    from nonself.core import bases
 
     if len(sys.argv) > 1 and sys.argv[1] in _WITHOUT_SCIKIT_LEARN:
         bases.use_stand_ins()

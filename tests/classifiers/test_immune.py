@@ -6,9 +6,10 @@ from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
 
 from nonself import InputError
-from nonself.classifiers import ImmuneClassifier, receptors
-from nonself.classifiers.immune import _thin, deal_folds
-from nonself.core.trees import Growth, Trees
+from nonself.classifiers import ImmuneClassifier
+from nonself.classifiers.boosted import receptors
+from nonself.classifiers.boosted.classifier import _thin, deal_folds
+from nonself.kernels.trees import Growth, Trees
 
 
 def quick(**settings):

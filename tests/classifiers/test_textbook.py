@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from nonself import InputError
 from nonself.classifiers import AIRS, ClonalClassifier, ImmuneNetwork, SelectionCascade
-from nonself.classifiers.network import suppress
+from nonself.classifiers.textbook.network import suppress
 
 ORDERS = ["negative-positive", "positive-negative"]
 

@@ -11,7 +11,8 @@ import polars as pl
 import pytest
 
 import nonself
-from nonself.core import partitions, sampling
+from nonself.base import partitions
+from nonself.stats import sampling
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from nonself import classifiers, detectors, fuzzy
-from nonself.core import archive
+from nonself.persist import archive
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 pytestmark = pytest.mark.usefixtures("examples")

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import nonself
-from nonself.core import sampling
+from nonself.stats import sampling
 
 
 def write_rows(n_rows, n_abnormal):

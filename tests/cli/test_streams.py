@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from nonself.cli.findings import Findings
-from nonself.core import sampling
+from nonself.stats import sampling
 
 resource = pytest.importorskip("resource")
 

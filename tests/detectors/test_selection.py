@@ -11,7 +11,7 @@ from sklearn.preprocessing import minmax_scale
 from nonself import InputError
 from nonself.detectors import NegativeSelection, PositiveSelection, VDetector
 from nonself.detectors.censoring import artificial_anomalies
-from nonself.detectors.vdetector import coverage_test
+from nonself.detectors.textbook.vdetector import coverage_test
 from nonself.report import plot_detectors
 
 pytestmark = pytest.mark.filterwarnings("ignore:Stopped at", "ignore:Found only")

@@ -98,7 +98,7 @@ def test_counts_stay_exact_past_64_bits():
 
 
 def test_chances_of_the_next_symbol_sum_to_one(monkeypatch):
-    monkeypatch.setattr("nonself.detectors.matching._RARITY_FORGIVEN", 0)
+    monkeypatch.setattr("nonself.detectors.sequences.matching._RARITY_FORGIVEN", 0)
     model = SequenceDetector(r=3).fit(["abracadabra", "barbara", "card"])
     for context in ["", "a", "ab", "rr", "dab", "?"]:
         costs = model.symbol_scores([context + symbol for symbol in "abcdr?"])
@@ -201,10 +201,10 @@ def test_varied_sequences_get_shorter_windows_and_too_many_are_refused(monkeypat
     rng = np.random.default_rng(0)
     texts = ["".join(rng.choice(list("abcdefghij"), 200)) for _ in range(100)]
     assert SequenceDetector().fit(texts).r_ == 5
-    monkeypatch.setattr("nonself.detectors.sequence._ENOUGH_WINDOWS", 500)
+    monkeypatch.setattr("nonself.detectors.sequences.detector._ENOUGH_WINDOWS", 500)
     bounded, told = (SequenceDetector(r=r, random_state=0).fit(texts) for r in ("auto", 3))
     assert bounded.r_ == 3
     assert (bounded.p_values(texts) == told.p_values(texts)).all()
-    monkeypatch.setattr("nonself.detectors.sequence.MAX_SYMBOLS", 19_999)
+    monkeypatch.setattr("nonself.detectors.sequences.detector.MAX_SYMBOLS", 19_999)
     with pytest.raises(InputError, match="20,000 symbols"):
         SequenceDetector().fit(texts)

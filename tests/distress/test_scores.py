@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import nonself
 from nonself.distress import RefittedScore, scores
-from nonself.distress.refitted import REFITS, fit_weights
-from nonself.distress.statements import Statements
+from nonself.distress.models.refitted import REFITS, fit_weights
+from nonself.distress.statements.statements import Statements
 
 
 def one(statements, **options):

@@ -8,11 +8,11 @@ from polars.testing import assert_frame_equal
 
 from nonself import InputError
 from nonself.distress import ratios
-from nonself.distress.cells import year_of
-from nonself.distress.history import History, firm_year_keys
-from nonself.distress.ledger import link_batches
-from nonself.distress.naming import recognise
-from nonself.distress.statements import Statements
+from nonself.distress.statements.cells import year_of
+from nonself.distress.statements.history import History, firm_year_keys
+from nonself.distress.statements.ledger import link_batches
+from nonself.distress.statements.naming import recognise
+from nonself.distress.statements.statements import Statements
 
 
 def one(statements, **options):

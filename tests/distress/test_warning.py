@@ -9,11 +9,11 @@ from sklearn.metrics import roc_auc_score
 
 import nonself
 from nonself.distress import EarlyWarning, LeakWarning, RefittedScore
-from nonself.distress.labels import read_labels
-from nonself.distress.leaks import find_leaks
-from nonself.distress.measures import auroc, mean_and_error, placements
-from nonself.distress.splits import firm_codes, make_splits
-from nonself.distress.statements import Statements
+from nonself.distress.models.labels import read_labels
+from nonself.distress.models.leaks import find_leaks
+from nonself.distress.models.measures import auroc, mean_and_error, placements
+from nonself.distress.models.splits import firm_codes, make_splits
+from nonself.distress.statements.statements import Statements
 
 ZMIJEWSKI = ["ROA", "Debt ratio", "Current ratio"]
 

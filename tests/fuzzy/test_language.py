@@ -2,8 +2,8 @@ import pytest
 
 from nonself import InputError
 from nonself.fuzzy import FuzzySystem, FuzzyVariable, terms
-from nonself.fuzzy.parsing import MAX_BYTES
-from nonself.fuzzy.rules import FuzzyClause
+from nonself.fuzzy.inference.parsing import MAX_BYTES
+from nonself.fuzzy.inference.rules import FuzzyClause
 
 NAMES = ["low", "very low", "no change", "2", "rock and roll", 'a "b"', "größer", "10%"]
 INPUT = FuzzyVariable("room size", (0, 1), dict.fromkeys(NAMES, terms.ramp(0, 1)))
@@ -85,7 +85,7 @@ def test_limits_of_size(monkeypatch):
         read(" " * (MAX_BYTES + 1))
     with pytest.raises(InputError, match="1,000,000 words"):
         read("IF " + "NOT " * 1_000_000)
-    monkeypatch.setattr("nonself.fuzzy.parsing.MAX_RULES", 100)
+    monkeypatch.setattr("nonself.fuzzy.inference.parsing.MAX_RULES", 100)
     with pytest.raises(InputError, match="limit of 100 rules"):
         read("IF room size IS low THEN fan IS on\n" * 1000)
     nested = "(room size IS 2 OR " * 49 + "room size IS low" + ")" * 49

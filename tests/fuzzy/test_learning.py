@@ -13,12 +13,12 @@ from sklearn.tree import DecisionTreeRegressor
 
 import nonself
 from nonself import InputError
-from nonself.core.schema import Schema
+from nonself.data.schema import Schema
 from nonself.fuzzy import FuzzyRuleClassifier, FuzzyRuleRegressor, read_system, write_system
-from nonself.fuzzy.antibody import Antibody
-from nonself.fuzzy.growth import Scorecard
-from nonself.fuzzy.partition import Partition
-from nonself.fuzzy.training import Training
+from nonself.fuzzy.learning.antibody import Antibody
+from nonself.fuzzy.learning.growth import Scorecard
+from nonself.fuzzy.learning.partition import Partition
+from nonself.fuzzy.learning.training import Training
 from nonself.optimize import Swarm
 
 NUMBER = r"[-+]?[\d.]+(?:e[-+]\d+)?"

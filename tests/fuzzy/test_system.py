@@ -14,7 +14,7 @@ from scipy.special import expit
 import nonself
 from nonself import InputError
 from nonself.fuzzy import FuzzySystem, FuzzyVariable, rule_table, terms
-from nonself.fuzzy.program import membership
+from nonself.fuzzy.inference.program import membership
 
 X = np.linspace(-1, 11, 241)
 

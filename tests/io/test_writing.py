@@ -98,7 +98,8 @@ def test_a_full_disk_or_a_kill_keeps_the_old_file(tmp_path, run_python):
     done = run_python(f"""
 import json, os, resource, numpy as np, polars as pl
 from nonself import io
-from nonself.core import archive, schema
+from nonself.persist import archive
+from nonself.data import schema
 frame = pl.DataFrame(np.random.default_rng(0).normal(size=(2000, 5)))
 model = schema.Schema(frame)
 model.values = frame.to_numpy()

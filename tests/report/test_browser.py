@@ -8,7 +8,8 @@ import pytest
 
 import nonself
 from nonself.cli import main
-from nonself.report import ScoreReport, page, write_report
+from nonself.report import ScoreReport, write_report
+from nonself.report.html import page
 
 SELECTED = ".node[aria-selected=true]"
 ALARMS = ".alarms tbody tr"

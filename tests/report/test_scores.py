@@ -11,11 +11,12 @@ from numpy.testing import assert_array_equal
 
 import nonself
 from nonself.maps import NSSOM, SelfOrganizingMap
-from nonself.report import ScoreReport, plot_map, row_map, sample, write_report
-from nonself.report.charts import ticks
-from nonself.report.layout import MARK_RADIUS, MAX_REGIONS, Layout
-from nonself.report.page import percent
-from nonself.report.scores import report_on
+from nonself.report import ScoreReport, plot_map, row_map, write_report
+from nonself.report.html import sample
+from nonself.report.html.charts import ticks
+from nonself.report.html.layout import MARK_RADIUS, MAX_REGIONS, Layout
+from nonself.report.html.page import percent
+from nonself.report.html.scores import report_on
 
 
 @pytest.fixture

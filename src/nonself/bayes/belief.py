@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any, NamedTuple
 
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 
 
 def update(

@@ -11,7 +11,7 @@ import numpy as np
 from lark import Lark, Token, UnexpectedInput
 
 from nonself.bayes.node import MAX_NODES, Node, check_size, make_node, spell_case
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 
 MAX_BYTES = 16 << 20
 MAX_STATEMENTS = 300_000

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from nonself.core.errors import InputError, import_extra
+from nonself.checks.errors import InputError, import_extra
 
 MAX_CLIQUE_CELLS = 100_000_000
 _HOPELESS_CLIQUE = 60

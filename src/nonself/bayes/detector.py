@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from nonself.base.detector import BaseDetector
+from nonself.base.reasons import Reason, spell
 from nonself.bayes.node import spell_case
 from nonself.bayes.states import count_cases, learn_states
 from nonself.bayes.structure import learn_parents
 from nonself.bayes.surprise import flatten, inspect, learn_scale
-from nonself.core.archive import require
-from nonself.core.detector import BaseDetector
-from nonself.core.reasons import Reason, spell
+from nonself.persist.archive import require
 
 _MAX_STATES = 32
 _MAX_TABLE_CELLS = 1 << 18

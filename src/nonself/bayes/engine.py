@@ -10,7 +10,7 @@ import numpy as np
 
 from nonself.bayes.density import refuse_dense
 from nonself.bayes.node import Node
-from nonself.core.errors import InputError, import_extra
+from nonself.checks.errors import InputError, import_extra
 
 _FAINT, _NEGLIGIBLE, _UNDERFLOW = 1e-250, 1e-200, 1e-290
 _MANY_OBSERVED = 20

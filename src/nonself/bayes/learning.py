@@ -11,9 +11,9 @@ import numpy as np
 from nonself.bayes.node import Node, check_size, find, parents_first
 from nonself.bayes.states import EMPTY, OTHER, count_cases, find_ranges, learn_states
 from nonself.bayes.structure import Arc, learn_parents
-from nonself.core.columns import MISSING_WORDS, Columns, factorize, fold
-from nonself.core.errors import InputError
-from nonself.core.schema import Schema, locate_columns
+from nonself.checks.errors import InputError
+from nonself.data.columns import MISSING_WORDS, Columns, factorize, fold
+from nonself.data.schema import Schema, locate_columns
 
 _MAX_STATES = 100
 

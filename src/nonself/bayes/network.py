@@ -20,10 +20,10 @@ from nonself.bayes.node import (
     parents_first,
     spell_case,
 )
-from nonself.core import archive
-from nonself.core.atomic import replacing
-from nonself.core.errors import InputError
-from nonself.core.text import read_text
+from nonself.checks.errors import InputError
+from nonself.io.text import read_text
+from nonself.persist import archive
+from nonself.persist.atomic import replacing
 
 _NO_NODE = "The network has no node"
 

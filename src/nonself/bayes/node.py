@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.archive import Storable
-from nonself.core.columns import as_text, fold
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
+from nonself.data.columns import as_text, fold
+from nonself.persist.archive import Storable
 
 MAX_NODES = 5_000
 MAX_PARENTS = 24

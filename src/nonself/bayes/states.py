@@ -6,9 +6,9 @@ from numbers import Integral
 
 import numpy as np
 
-from nonself.core.columns import as_text
-from nonself.core.errors import InputError
-from nonself.detectors.cuts import cut_points
+from nonself.checks.errors import InputError
+from nonself.data.columns import as_text
+from nonself.data.cuts import cut_points
 
 EMPTY = -1
 OTHER = "(other)"

@@ -11,7 +11,7 @@ import polars as pl
 from nonself.bayes.engine import import_pyagrum, numbered_network
 from nonself.bayes.node import MAX_NODES, MAX_PARENTS
 from nonself.bayes.states import EMPTY
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 
 Arc = tuple[int, int]
 

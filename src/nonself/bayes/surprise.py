@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.bayes.states import EMPTY, ColumnStates
-from nonself.core.archive import Storable, require
-from nonself.core.compiling import kernel
+from nonself.kernels.compiling import kernel
+from nonself.persist.archive import Storable, require
 
 _TAIL = 0.1
 

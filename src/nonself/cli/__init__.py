@@ -9,8 +9,8 @@ from contextlib import contextmanager, nullcontext
 
 from cyclopts import App, CycloptsError, Parameter
 
+from nonself.checks.errors import NonselfError
 from nonself.cli import terminal
-from nonself.core.errors import NonselfError
 
 _COMMANDS = {
     "demo": ("demo:demo", "Run the main job on real data, and keep the files to play with."),

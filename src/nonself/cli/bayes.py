@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from nonself.checks.errors import InputError
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 
 def bayes(

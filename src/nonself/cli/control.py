@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from nonself.checks.errors import InputError
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 System = Annotated[
     Path, Parameter(name="SYSTEM", help="A .fis or .fcl file, or a model file of fuzzy rules.")
@@ -51,7 +51,7 @@ def control(
     if export:
         write_system(system, export)
     if report:
-        from nonself.report.fuzzy_pages import write_system_report
+        from nonself.report.html.fuzzy_pages import write_system_report
 
         write_system_report(report, system, system_file.name)
     counts: dict[str, int] = {}
@@ -79,7 +79,7 @@ def _evaluate(system: Any, source: Any, output: Path | None, keep: Any) -> dict[
     import numpy as np
 
     from nonself.cli.streaming import assess_batches
-    from nonself.fuzzy.names import read_inputs
+    from nonself.fuzzy.inference.names import read_inputs
 
     counts = dict.fromkeys(("rows", "empty", "out_of_range", "no_rule_fired"), 0)
     low, high = np.array(

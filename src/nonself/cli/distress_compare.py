@@ -5,9 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from nonself.checks.errors import InputError
 from nonself.cli import distress_options as own
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 Folds = Annotated[
     int | None,
@@ -48,7 +48,7 @@ def compare(
     from nonself.cli.findings import written
     from nonself.cli.outputs import check_outputs
     from nonself.cli.source import STREAM, Source
-    from nonself.distress.labels import usual_label_column
+    from nonself.distress.models.labels import usual_label_column
 
     check_outputs([table, *mapping_files(mapping)], report, table=output)
     meanings = read_mapping(mapping, firm, year, ignore)
@@ -74,7 +74,7 @@ def compare(
     if output:
         io.write_table(comparison.table, output)
     if report:
-        from nonself.report.distress_curves import write_comparison
+        from nonself.report.html.distress_curves import write_comparison
 
         write_comparison(report, comparison, source.name)
     n_tested, n_failed = len(comparison.failed), int(comparison.failed.sum())

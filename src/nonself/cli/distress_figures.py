@@ -30,8 +30,8 @@ def ratios(
     from nonself.cli.distress_source import mapping_files, read_mapping
     from nonself.cli.outputs import check_outputs
     from nonself.cli.source import Source
-    from nonself.distress.formulas import RATIOS
-    from nonself.distress.ratio_table import ratio_columns
+    from nonself.distress.scoring.ratio_table import ratio_columns
+    from nonself.distress.statements.formulas import RATIOS
 
     check_outputs([table, *mapping_files(mapping)], table=output)
     source = Source(table, ids, decimal, sheet)
@@ -63,8 +63,8 @@ def scores(
     from nonself.cli.distress_source import mapping_files, read_mapping
     from nonself.cli.outputs import check_outputs
     from nonself.cli.source import Source
-    from nonself.distress.classic import SCORES, score_columns
-    from nonself.distress.formulas import looks_back
+    from nonself.distress.scoring.classic import SCORES, score_columns
+    from nonself.distress.statements.formulas import looks_back
 
     check_outputs([table, *mapping_files(mapping)], table=output)
     zones: dict[str, Counter[str]] = {name: Counter() for name in SCORES}
@@ -109,8 +109,8 @@ class _Run:
         from nonself import io
         from nonself.cli import tables
         from nonself.cli.distress_source import read_linked
-        from nonself.distress.items import FIRM, YEAR
-        from nonself.distress.results import polars_columns
+        from nonself.distress.statements.items import FIRM, YEAR
+        from nonself.distress.statements.results import polars_columns
 
         self.output = Path("-") if output is None and source.path == Path("-") else output
         self.n_rows, heads = 0, list[pl.DataFrame]()

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from nonself.checks.errors import InputError
 from nonself.cli import distress_options as own
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 Rules = Annotated[
     bool, Parameter(help="Learn a scorecard of at most 12 fuzzy rules.", show_default=False)
@@ -79,7 +79,7 @@ def fit(
     from nonself.cli.outputs import check_outputs
     from nonself.cli.source import Source
     from nonself.distress import EarlyWarning, RefittedScore
-    from nonself.distress.labels import usual_label_column
+    from nonself.distress.models.labels import usual_label_column
 
     check_outputs([table, *mapping_files(mapping)], output)
     meanings = read_mapping(mapping, firm, year, ignore)
@@ -131,7 +131,7 @@ def fit(
 
 
 def _facts(model: Any) -> list[tuple[str, object]]:
-    from nonself.distress.statements import listed
+    from nonself.distress.statements.statements import listed
 
     n_failed = round(model.failure_rate_ * model.n_rows_)
     label = model.classes_.tolist()[model.failed_class_]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from nonself.checks.errors import InputError
 from nonself.cli import distress_options as own
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 
 def predict(
@@ -39,8 +39,8 @@ def predict(
     from nonself.cli.outputs import check_outputs
     from nonself.cli.source import STREAM, Source
     from nonself.cli.streaming import write_batches
-    from nonself.distress.items import FIRM, YEAR
-    from nonself.distress.portfolio import MOST_LISTED, Portfolio
+    from nonself.distress.models.portfolio import MOST_LISTED, Portfolio
+    from nonself.distress.statements.items import FIRM, YEAR
 
     check_outputs([model_file, table, *mapping_files(mapping)], report, table=output)
     output = STREAM if output is None and table == STREAM else output
@@ -79,7 +79,7 @@ def predict(
         for _ in write_batches(assess(), output, named if brief else None, [*named[:1], *text]):
             pass
     if report:
-        from nonself.report.distress_portfolio import write_portfolio
+        from nonself.report.html.distress_portfolio import write_portfolio
 
         write_portfolio(report, portfolio, source.name)
     watched = portfolio.riskiest.filter(verdict="warning").head(top).drop("key", "outcome")
@@ -107,7 +107,7 @@ def _set_goal(model: Any, base_rate: float | None, cost: float | None) -> None:
 
 def _label_column(statements: Any, label: str | None, model: Any) -> str | None:
     from nonself.cli import tables
-    from nonself.distress.labels import usual_label_column
+    from nonself.distress.models.labels import usual_label_column
 
     if label is not None:
         return tables.find_columns(statements.table, [label])[0]

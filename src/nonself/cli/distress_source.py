@@ -7,15 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from nonself import io
+from nonself.checks.errors import InputError
 from nonself.cli import tables, terminal
 from nonself.cli.source import Source
-from nonself.core.columns import as_text, fold
-from nonself.core.errors import InputError
-from nonself.distress.items import FIRM, YEAR
-from nonself.distress.layouts import identity_names, read_across
-from nonself.distress.ledger import Batch, link_batches
-from nonself.distress.naming import OTHER, recognise
-from nonself.distress.statements import Statements
+from nonself.data.columns import as_text, fold
+from nonself.distress.statements.items import FIRM, YEAR
+from nonself.distress.statements.layouts import identity_names, read_across
+from nonself.distress.statements.ledger import Batch, link_batches
+from nonself.distress.statements.naming import OTHER, recognise
+from nonself.distress.statements.statements import Statements
 
 
 def read_mapping(

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from nonself.checks.errors import InputError
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 Normal = Annotated[
     tuple[str, ...],
@@ -164,7 +164,7 @@ def _measure(detector: Any, rows: Any, is_abnormal: Any) -> dict[str, float]:
 def _sections(rows: Sequence[Sequence[str]], report: object) -> list[Any]:
     if report is None:
         return []
-    from nonself.report import page
+    from nonself.report.html import page
 
     note = "Each learned from the same half of the normal rows, and was tested on all other rows."
     return [page.section("Evaluation", page.table(_HEADER, rows), note=note)]

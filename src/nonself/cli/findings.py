@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nonself.base.detector import NORMAL
 from nonself.cli import models, tables, terminal
 from nonself.cli.pool import Pool
 from nonself.cli.streaming import Assessed, Batch
-from nonself.core.chance import most_by_chance
-from nonself.core.detector import NORMAL
+from nonself.stats.chance import most_by_chance
 
 _DRIFT_CELLS = 200_000
 

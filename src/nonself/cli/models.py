@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from nonself.checks.errors import InputError
 from nonself.cli import tables, terminal
 from nonself.cli.options import METHODS
-from nonself.core.archive import load
-from nonself.core.calibration import DEFAULT_RATE, check_rate, rows_needed
-from nonself.core.errors import InputError
+from nonself.persist.archive import load
+from nonself.stats.calibration import DEFAULT_RATE, check_rate, rows_needed
 
 _NAMES_SHOWN = 8
 _SHIFTS_SHOWN = 5

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, overload
 
 from cyclopts import Parameter, validators
 
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 
 SEED = 0
 JOBS = -1

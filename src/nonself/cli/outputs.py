@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nonself import io
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".xls", ".xlsx", ".parquet", ".pq")
 

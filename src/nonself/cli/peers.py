@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
 
-from nonself.core.detector import BaseDetector
-from nonself.core.encoding import Encoder
+from nonself.base.detector import BaseDetector
+from nonself.data.encoding import Encoder
 
 MOST_NEIGHBOURS = 20_000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nonself.core.sampling import Census, RowSample, take_census
+from nonself.stats.sampling import Census, RowSample, take_census
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
+from nonself.checks.errors import InputError
 from nonself.cli import options, terminal
 from nonself.cli.control import Export
-from nonself.core.errors import InputError
 
 Target = Annotated[str, Parameter(metavar="COL", help="The column to predict.")]
 Method = Annotated[
@@ -203,7 +203,7 @@ def _write_report(
     guess: dict[str, float],
 ) -> None:
     from nonself.report import Fact
-    from nonself.report.fuzzy_pages import write_rules_report
+    from nonself.report.html.fuzzy_pages import write_rules_report
 
     facts = []
     for key in trials[-1].scores if trials else ():

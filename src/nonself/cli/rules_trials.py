@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from nonself.checks.errors import InputError
 from nonself.cli import tables, terminal
-from nonself.core.errors import InputError
-from nonself.core.schema import Schema
+from nonself.data.schema import Schema
 
 _MOST_WHOLE_CLASSES = 20
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from nonself.checks.errors import InputError
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 
 def scan(

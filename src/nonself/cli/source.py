@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from nonself import io
+from nonself.checks.errors import InputError
 from nonself.cli import models, terminal
 from nonself.cli.pool import Pool, Sample
-from nonself.core.errors import InputError
-from nonself.core.sampling import sample_size
+from nonself.stats.sampling import sample_size
 
 Answer = TypeVar("Answer")
 STREAM = Path("-")

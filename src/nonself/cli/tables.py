@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.core.columns import MISSING_WORDS, fold
-from nonself.core.errors import InputError
-from nonself.core.schema import locate_columns
+from nonself.checks.errors import InputError
+from nonself.data.columns import MISSING_WORDS, fold
+from nonself.data.schema import locate_columns
 
 
 def find_columns(frame: pl.DataFrame, wanted: Sequence[str]) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from nonself.checks.errors import InputError
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError
 
 Confirmed = Annotated[
     Path | None,
@@ -88,16 +88,16 @@ def teach(
 
 def _is_labelled(label: str, frame: Any) -> Any:
     """In a scored table whose verdicts were corrected, "unknown" is a row that nobody judged."""
+    from nonself.base.detector import UNKNOWN
     from nonself.cli.tables import read_labels
-    from nonself.core.detector import UNKNOWN
 
     return (read_labels(frame, label).str.to_lowercase() != UNKNOWN).fill_null(False)
 
 
 def _as_taught(model: Any, label: str) -> str:
     """The spelling under which the model knows `label`, if it does."""
+    from nonself.base.detector import NORMAL
     from nonself.cli.tables import label_key
-    from nonself.core.detector import NORMAL
 
     known = {label_key(name): name for name in (*model.taught_, NORMAL)}
     return known.get(label_key(label), label)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from nonself.checks.errors import InputError, import_extra
 from nonself.cli import options, terminal
-from nonself.core.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from nonself.optimize import TourProblem
@@ -101,7 +101,7 @@ def tour(
 
 
 def _find(name: str, names: list[str]) -> int:
-    from nonself.core.columns import fold
+    from nonself.data.columns import fold
 
     found = [at for at, each in enumerate(names) if each == name]
     found = found or [at for at, each in enumerate(names) if fold(each) == fold(name)]
@@ -124,7 +124,7 @@ def _stops(problem: "TourProblem", order: Any) -> Any:
 
 
 def _draw(result: Any, path: Path) -> None:
-    from nonself.core.atomic import replacing
+    from nonself.persist.atomic import replacing
     from nonself.report import plot_tour
 
     with replacing(path) as draft:

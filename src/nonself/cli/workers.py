@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from nonself import io
+from nonself.base import partitions
+from nonself.checks.errors import InputError
 from nonself.cli import terminal
 from nonself.cli.pool import Sample, take
-from nonself.core import partitions
-from nonself.core.errors import InputError
-from nonself.core.sampling import Census, RowSample, share_out, take_census
 from nonself.io.layout import match_names
 from nonself.io.sources import is_stream, naming
+from nonself.stats.sampling import Census, RowSample, share_out, take_census
 
 Read = Callable[[Path, Callable[[str], object]], Iterator[pl.DataFrame]]
 

@@ -1,7 +1,7 @@
-from .dendritic import DendriticCells as DendriticCells
 from .immune import ImmuneDetector as ImmuneDetector
-from .negative import NegativeSelection as NegativeSelection
 from .neural import NeuralDetector as NeuralDetector
-from .positive import PositiveSelection as PositiveSelection
-from .sequence import SequenceDetector as SequenceDetector
-from .vdetector import VDetector as VDetector
+from .sequences.detector import SequenceDetector as SequenceDetector
+from .textbook.dendritic import DendriticCells as DendriticCells
+from .textbook.negative import NegativeSelection as NegativeSelection
+from .textbook.positive import PositiveSelection as PositiveSelection
+from .textbook.vdetector import VDetector as VDetector

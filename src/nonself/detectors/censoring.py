@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonself.core.affinity import nearest
+from nonself.kernels.affinity import nearest
 
 Draw = Callable[[int], np.ndarray]
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.affinity import nearest
-from nonself.core.archive import require
-from nonself.core.detector import BaseDetector
-from nonself.core.encoding import Encoder
-from nonself.core.settings import check_count
-from nonself.core.threads import map_blocks
+from nonself.base.detector import BaseDetector
+from nonself.checks.settings import check_count
+from nonself.data.encoding import Encoder
 from nonself.detectors.censoring import artificial_anomalies, self_radius
+from nonself.kernels.affinity import nearest
+from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import require
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 

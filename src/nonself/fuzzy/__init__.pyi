@@ -1,8 +1,8 @@
 from . import terms as terms
-from .classifier import FuzzyRuleClassifier as FuzzyRuleClassifier
-from .files import read_system as read_system
-from .files import write_system as write_system
-from .regressor import FuzzyRuleRegressor as FuzzyRuleRegressor
-from .rules import rule_table as rule_table
-from .system import FuzzySystem as FuzzySystem
+from .formats.files import read_system as read_system
+from .formats.files import write_system as write_system
+from .inference.rules import rule_table as rule_table
+from .inference.system import FuzzySystem as FuzzySystem
+from .learning.classifier import FuzzyRuleClassifier as FuzzyRuleClassifier
+from .learning.regressor import FuzzyRuleRegressor as FuzzyRuleRegressor
 from .terms import FuzzyVariable as FuzzyVariable

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nonself.core.archive import Storable
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
+from nonself.persist.archive import Storable
 
 LARGEST = 1e100  # no parameter or input passes this, so that products of two stay finite
 MAX_POINTS = 1000

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from nonself.core.errors import InputError
-from nonself.core.schema import MAX_COLUMNS
+from nonself.checks.errors import InputError
+from nonself.data.schema import MAX_COLUMNS
 
 
 @dataclass

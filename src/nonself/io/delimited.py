@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.core.columns import fold
-from nonself.core.errors import InputError
-from nonself.core.text import as_utf8
+from nonself.checks.errors import InputError
+from nonself.data.columns import fold
 from nonself.io.cells import Cells, check_width, empty_rows, stack, unstack
 from nonself.io.formulas import unshield
 from nonself.io.kinds import CODE, Kinds
 from nonself.io.layout import HEAD_ROWS, UNNAMED, column_keys, find_header, uneven_row
 from nonself.io.request import Request
 from nonself.io.sources import Source
+from nonself.io.text import as_utf8
 
 MAX_LINE_BYTES = 4 << 20
 MAX_RAW_BYTES = 8 << 20

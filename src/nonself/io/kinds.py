@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.core.columns import fold
-from nonself.core.errors import InputError
-from nonself.core.schema import is_stray
+from nonself.checks.errors import InputError
+from nonself.data.columns import fold
+from nonself.data.schema import is_stray
 from nonself.io.cells import Cells, as_written, stack, unstack
 from nonself.io.numerals import ACCOUNTING, FORMULA_ERRORS, ambiguity, readings, ungrouped
 from nonself.io.request import Request

@@ -8,8 +8,8 @@ from itertools import count, pairwise
 
 import polars as pl
 
-from nonself.core.columns import MISSING_WORDS, fold
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
+from nonself.data.columns import MISSING_WORDS, fold
 from nonself.io.cells import check_width
 from nonself.io.formulas import unshield
 from nonself.io.request import Request

@@ -5,8 +5,8 @@ from functools import cache
 
 import polars as pl
 
-from nonself.core.columns import MISSING_WORDS
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
+from nonself.data.columns import MISSING_WORDS
 
 FORMULA_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 _CURRENCY = (

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 from nonself.io.cells import Cells, as_written, check_width
 from nonself.io.kinds import Kinds
 from nonself.io.layout import UNNAMED, match_names

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 from nonself.io.cells import Cells
 from nonself.io.delimited import delimited_blocks, delimited_rows
 from nonself.io.kinds import Kinds

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nonself.core.errors import InputError
-from nonself.core.text import read_text as read_text
+from nonself.checks.errors import InputError
+from nonself.io.text import read_text as read_text
 
 FilePath = str | os.PathLike[str]
 

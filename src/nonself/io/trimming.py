@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 from nonself.io.cells import Cells, empty_rows, stack
 from nonself.io.layout import NUMERAL, UNNAMED, uneven_row
 from nonself.io.numerals import readings

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.core.columns import fold
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
+from nonself.data.columns import fold
 from nonself.io.cells import Cells
 from nonself.io.layout import HEAD_ROWS, column_keys, find_header
 from nonself.io.request import Request

@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.core.atomic import replacing
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 from nonself.io.formulas import shield
 from nonself.io.sources import FilePath, list_parts
+from nonself.persist.atomic import replacing
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limits, less the header
 MAX_SHEET_COLUMNS = 16_384

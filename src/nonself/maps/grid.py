@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.errors import InputError
-from nonself.core.settings import check_choice
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_choice
 
 MAX_SIDE = 500
 _ROW_HEIGHT = 3**0.5 / 2  # of a hexagonal grid whose neighbours lie 1 apart

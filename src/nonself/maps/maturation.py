@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nonself.core.affinity import nearest, pairwise
-from nonself.core.archive import Storable, require
-from nonself.core.detector import NORMAL, UNKNOWN
-from nonself.core.errors import InputError
-from nonself.core.lessons import Lessons
+from nonself.base.detector import NORMAL, UNKNOWN
+from nonself.base.lessons import Lessons
+from nonself.checks.errors import InputError
+from nonself.kernels.affinity import nearest, pairwise
 from nonself.maps.tolerisation import PrimaryMap
+from nonself.persist.archive import Storable, require
 
 _RESERVE = 0.25  # of the unknown nodes, which stay unknown whatever is taught
 _FOCUS = 0.8  # of the weight of the dimensions, which goes to those that tell the kinds from self

@@ -4,19 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from nonself.core.affinity import nearest
-from nonself.core.archive import require
-from nonself.core.calibration import Calibration
-from nonself.core.detector import NORMAL, UNKNOWN, BaseDetector
-from nonself.core.encoding import Encoder
-from nonself.core.errors import InputError
-from nonself.core.folds import FOLDS, count_unseen, fit_and_measure_unseen
-from nonself.core.lessons import Lessons
-from nonself.core.settings import check_count
-from nonself.core.threads import map_blocks
+from nonself.base.detector import NORMAL, UNKNOWN, BaseDetector
+from nonself.base.lessons import Lessons
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_count
+from nonself.data.encoding import Encoder
+from nonself.kernels.affinity import nearest
+from nonself.kernels.threads import map_blocks
 from nonself.maps.grid import Grid
 from nonself.maps.maturation import TaughtNodes
 from nonself.maps.tolerisation import PrimaryMap
+from nonself.persist.archive import require
+from nonself.stats.calibration import Calibration
+from nonself.stats.folds import FOLDS, count_unseen, fit_and_measure_unseen
 
 _WITNESSES = (1_000, 10_000)
 _WITNESS_CELLS = 500_000

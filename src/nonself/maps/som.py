@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from nonself.core.affinity import nearest
-from nonself.core.archive import require
-from nonself.core.encoding import Encoder
-from nonself.core.estimator import Estimator
-from nonself.core.partitions import over_partitions
-from nonself.core.settings import check_amount, check_count
-from nonself.core.threads import map_blocks
+from nonself.base.estimator import Estimator
+from nonself.base.partitions import over_partitions
+from nonself.checks.settings import check_amount, check_count
+from nonself.data.encoding import Encoder
+from nonself.kernels.affinity import nearest
+from nonself.kernels.threads import map_blocks
 from nonself.maps.grid import MAX_SIDE, Grid
 from nonself.maps.training import SAMPLE_ROWS, train
+from nonself.persist.archive import require
 
 _BLOCK_CELLS = 1 << 16
 _KEPT_CELLS = 1 << 23  # points up to 32 MB are encoded once, and more in every epoch

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nonself.core.affinity import nearest
-from nonself.core.archive import Storable, require
-from nonself.core.encoding import Encoder
+from nonself.data.encoding import Encoder
 from nonself.detectors.censoring import artificial_anomalies
+from nonself.kernels.affinity import nearest
 from nonself.maps.grid import Grid
 from nonself.maps.training import SAMPLE_ROWS, train
+from nonself.persist.archive import Storable, require
 
 _MOST_ROWS = 5_000
 _MOST_CELLS = 1_000_000

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from nonself.core.affinity import nearest
-from nonself.core.compiling import vector_kernel
+from nonself.kernels.affinity import nearest
+from nonself.kernels.compiling import vector_kernel
 from nonself.maps.grid import Grid
 
 SAMPLE_ROWS = 2_048

@@ -9,7 +9,7 @@ from collections import deque
 
 import numpy as np
 
-from nonself.core.compiling import vector_kernel
+from nonself.kernels.compiling import vector_kernel
 
 #: With more genes than this, a lineage learns a scale for each but no correlations.
 MAX_CORRELATED = 100

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nonself.core.settings import check_positive
+from nonself.checks.settings import check_positive
 from nonself.optimize.space import Space
 
 GUIDED_SHARE = 0.8

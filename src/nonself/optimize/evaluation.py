@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.errors import InputError
-from nonself.core.threads import count_workers
+from nonself.checks.errors import InputError
+from nonself.kernels.threads import count_workers
 from nonself.optimize.search import Search
 
 Objective = Callable[[np.ndarray], Any]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.settings import check_amount, check_count
+from nonself.checks.settings import check_amount, check_count
 from nonself.optimize.adaptive import AdaptiveLineage, usual_clones
 from nonself.optimize.pointwise import PointLineage
 from nonself.optimize.search import Search

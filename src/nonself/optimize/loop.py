@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from nonself.core.errors import InputError
-from nonself.core.settings import check_amount, check_choice, check_count, check_positive
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_amount, check_choice, check_count, check_positive
 
 
 class Seeker(ABC):

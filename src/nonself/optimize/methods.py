@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from nonself.core.settings import check_choice
+from nonself.checks.settings import check_choice
 from nonself.optimize.ainet import OptAiNet
 from nonself.optimize.clonalg import Clonalg
 from nonself.optimize.evaluation import evaluator

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.settings import check_amount, check_choice, check_count
+from nonself.checks.settings import check_amount, check_choice, check_count
 from nonself.optimize import clonal
 from nonself.optimize.search import Search
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from nonself.core.compiling import kernel
-from nonself.core.errors import InputError
-from nonself.core.settings import check_count
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_count
+from nonself.kernels.compiling import kernel
 from nonself.optimize import clonal
 from nonself.optimize.methods import minimize
 from nonself.optimize.search import Search, as_losses

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nonself.core.errors import InputError
+from nonself.checks.errors import InputError
 from nonself.optimize.loop import Seeker, generator
 from nonself.optimize.space import Space
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nonself.core.compiling import kernel
-from nonself.core.errors import InputError
-from nonself.core.settings import check_choice
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_choice
+from nonself.kernels.compiling import kernel
 
 KINDS = ("real", "integer", "binary")
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.compiling import vector_kernel
-from nonself.core.settings import check_amount, check_choice, check_count
+from nonself.checks.settings import check_amount, check_choice, check_count
+from nonself.kernels.compiling import vector_kernel
 from nonself.optimize.populations import PrincipalAxes, Stagnation
 from nonself.optimize.search import Search
 

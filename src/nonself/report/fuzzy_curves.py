@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nonself.fuzzy.learned import shown_terms
-from nonself.fuzzy.names import Names
-from nonself.fuzzy.program import membership
-from nonself.fuzzy.system import FuzzySystem
+from nonself.fuzzy.inference.names import Names
+from nonself.fuzzy.inference.program import membership
+from nonself.fuzzy.inference.system import FuzzySystem
+from nonself.fuzzy.learning.learned import shown_terms
 from nonself.fuzzy.terms import FuzzyVariable
 
 _POINTS = 241

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 import nonself
 from nonself import ImmuneDetector, InputError
-from nonself.core.lessons import ROWS_PER_LABEL
+from nonself.base.lessons import ROWS_PER_LABEL
 
 
 def cluster(n_rows, seed, axis=0, shift=0.0):

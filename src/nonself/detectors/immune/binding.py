@@ -7,8 +7,8 @@ works on one row at a time in a fixed order, so a score cannot depend on its bat
 
 import numpy as np
 
-from nonself.core.compiling import kernel
-from nonself.core.lanes import (
+from nonself.kernels.compiling import kernel
+from nonself.kernels.lanes import (
     choose,
     least,
     load,

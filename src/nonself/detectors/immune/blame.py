@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nonself.core.schema import UNSEEN
+from nonself.data.schema import UNSEEN
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.tolerance import Tolerance
 

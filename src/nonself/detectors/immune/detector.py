@@ -4,19 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from nonself.core.archive import require
-from nonself.core.calibration import Calibration, check_rate
-from nonself.core.detector import NORMAL, BaseDetector
-from nonself.core.errors import InputError
-from nonself.core.lessons import Lessons
-from nonself.core.schema import Schema
-from nonself.core.settings import check_amount, check_count, is_auto
-from nonself.core.threads import count_workers, map_blocks
+from nonself.base.detector import NORMAL, BaseDetector
+from nonself.base.lessons import Lessons
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_amount, check_count, is_auto
+from nonself.data.schema import Schema
 from nonself.detectors.immune.binding import MAX_SHORTLIST
 from nonself.detectors.immune.blame import blame
 from nonself.detectors.immune.drift import Shift, find_shifts
 from nonself.detectors.immune.memory import Memory
 from nonself.detectors.immune.tolerance import Regime, Tolerance, tolerate
+from nonself.kernels.threads import count_workers, map_blocks
+from nonself.persist.archive import require
+from nonself.stats.calibration import Calibration, check_rate
 
 SCAN_SUSPECT_SHARE = 0.05
 _MOST_SUSPECT_SHARE = 0.3

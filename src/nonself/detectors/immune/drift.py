@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonself.core.reasons import spell
-from nonself.core.schema import Schema
+from nonself.base.reasons import spell
+from nonself.data.schema import Schema
 
 _MOST_ROWS = 5_000
 _LEAST_SIZE = 0.1

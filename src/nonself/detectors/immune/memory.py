@@ -7,16 +7,16 @@ them.
 
 import numpy as np
 
-from nonself.core.affinity import nearest, pairwise
-from nonself.core.archive import Storable, require
-from nonself.core.detector import NORMAL
-from nonself.core.lessons import Lessons, distinct
-from nonself.core.threads import map_blocks
-from nonself.core.trees import Growth, Trees
+from nonself.base.detector import NORMAL
+from nonself.base.lessons import Lessons, distinct
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.naming import Kind, name, to_fellows
 from nonself.detectors.immune.repertoire import Repertoire
 from nonself.detectors.immune.tolerance import Tolerance
+from nonself.kernels.affinity import nearest, pairwise
+from nonself.kernels.threads import map_blocks
+from nonself.kernels.trees import Growth, Trees
+from nonself.persist.archive import Storable, require
 
 _TREES = 30
 _MANY_LESSONS = 20  # fewer gain nothing from more lineages or deeper trees

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nonself.core.affinity import nearest
-from nonself.core.archive import Storable, require
-from nonself.core.detector import UNKNOWN
+from nonself.base.detector import UNKNOWN
+from nonself.kernels.affinity import nearest
+from nonself.persist.archive import Storable, require
 
 _SAME_WAY = 0.3  # the least cosine between an alarm's departure from self and a lesson's
 

@@ -4,15 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from nonself.core.archive import Storable, require
-from nonself.core.lessons import distinct
-from nonself.core.schema import Schema
-from nonself.core.threads import map_blocks
+from nonself.base.lessons import distinct
+from nonself.data.schema import Schema
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.binding import MAX_SHORTLIST, TILE
 from nonself.detectors.immune.selection import place_hubs, recruit, shortlists
 from nonself.detectors.immune.shape_space import ShapeSpace
 from nonself.detectors.immune.whitening import learn_whitening
+from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import Storable, require
 
 _MOST_NUMBERS_SEEN = 1 << 26
 _RECRUITED_SHARE = 1 / 8

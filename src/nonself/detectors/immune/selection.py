@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nonself.core.affinity import nearest, pairwise
 from nonself.detectors.immune.binding import HANDS, TILE
+from nonself.kernels.affinity import nearest, pairwise
 
 _LONGEST_SHORTLIST = 2 * TILE
 _HUB_ROUNDS = 3

@@ -6,10 +6,10 @@ unit nor a few huge values decide who is near whom. Empty cells stay empty.
 
 import numpy as np
 
-from nonself.core.archive import Storable, require
-from nonself.core.encoding import Encoder
-from nonself.core.schema import Schema
+from nonself.data.encoding import Encoder
+from nonself.data.schema import Schema
 from nonself.detectors.immune.binding import STEP, warp
+from nonself.persist.archive import Storable, require
 
 _STATISTICS_CELLS = 1 << 20
 _LINEAR_WITHIN = 4.0  # deviations

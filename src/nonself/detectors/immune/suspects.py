@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nonself.core.affinity import pairwise
-from nonself.core.schema import Schema
-from nonself.core.threads import map_blocks
+from nonself.data.schema import Schema
 from nonself.detectors.immune.shape_space import ShapeSpace
+from nonself.kernels.affinity import pairwise
+from nonself.kernels.threads import map_blocks
 
 _JURY = 256
 _SPACE_ROWS = 50_000

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonself.core.affinity import nearest
-from nonself.core.archive import Storable, require
-from nonself.core.calibration import rows_wanted
-from nonself.core.folds import FOLDS, fit_and_measure_unseen
-from nonself.core.schema import Schema
-from nonself.core.threads import map_blocks
+from nonself.data.schema import Schema
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.repertoire import TRUSTING, WARY, Repertoire
 from nonself.detectors.immune.suspects import count_hidden, remoteness
+from nonself.kernels.affinity import nearest
+from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import Storable, require
+from nonself.stats.calibration import rows_wanted
+from nonself.stats.folds import FOLDS, fit_and_measure_unseen
 
 _MOST_ROWS = 1_000_000
 _WITNESS_NUMBERS = 1_000_000

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from nonself.core.errors import InputError
-from nonself.core.settings import check_amount, check_count
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_amount, check_count
 from nonself.optimize.loop import Seeker
 from nonself.optimize.tours import kernels
 from nonself.optimize.tours.candidates import pick_candidates

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from nonself.core.compiling import kernel
+from nonself.kernels.compiling import kernel
 
 MATRIX, EUCLIDEAN, ROUNDED, CEILING, ATT, GEO, GREAT_CIRCLE = range(7)
 TSPLIB_EARTH_KM, MEAN_EARTH_KM = 6378.388, 6371.0088

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nonself.core.errors import InputError
-from nonself.core.settings import check_choice
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_choice
 from nonself.optimize.tours import kernels
 
 MAX_PLACES = 200_000

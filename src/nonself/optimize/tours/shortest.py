@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from nonself.core.settings import check_choice
+from nonself.checks.settings import check_choice
 from nonself.optimize.loop import check_options, generator, run
 from nonself.optimize.tours.colonies import AntSystem, MaxMinAnts
 from nonself.optimize.tours.problem import TourProblem

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nonself.core.columns import MISSING_WORDS, Columns, factorize, fold
-from nonself.core.errors import InputError
-from nonself.core.schema import locate_columns
+from nonself.checks.errors import InputError
+from nonself.data.columns import MISSING_WORDS, Columns, factorize, fold
+from nonself.data.schema import locate_columns
 from nonself.optimize.tours.problem import TourProblem, check_size, has_level_diagonal
 from nonself.optimize.tours.tsplib import read_tsplib
 

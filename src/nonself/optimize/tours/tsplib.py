@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from nonself.core.errors import InputError
-from nonself.core.text import read_text
+from nonself.checks.errors import InputError
+from nonself.io.text import read_text
 from nonself.optimize.tours.problem import METRICS, TourProblem, check_size
 
 MAX_KEYWORDS = 1000

@@ -1,0 +1,68 @@
+"""Why a row stands out, in the user's units."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nonself.data.schema import UNSEEN, Schema
+
+
+class Reason(NamedTuple):
+    """One column that drove a score. None is an empty cell; `share` is its part of the blame."""
+
+    column: str
+    seen: float | str | None
+    expected: float | str | None
+    share: float
+    context: str = ""
+
+    def __str__(self) -> str:
+        seen, expected = spell(self.seen), spell(self.expected)
+        if seen == expected:
+            seen, expected = spell(self.seen, 12), spell(self.expected, 12)
+        return f"{self.column} = {seen} (expected {expected}{self.context and ' '}{self.context})"
+
+
+def spell(value: float | str | None, digits: int = 4) -> str:
+    """Write a value for a person to read."""
+    if value is None:
+        return "empty"
+    if isinstance(value, str):
+        return value
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def join_reasons(reasons: Sequence[object]) -> str:
+    return "; ".join(map(str, reasons))
+
+
+def rank_reasons(
+    schema: Schema,
+    table: Any,
+    rows: np.ndarray,
+    values: np.ndarray,
+    blame: np.ndarray,
+    expected: np.ndarray,
+    top: int,
+) -> list[list[Reason]]:
+    """The `top` columns by `blame` for the `rows` of `table`, whose `values` are given."""
+    shares = blame / np.maximum(blame.sum(axis=1, keepdims=True), 1e-300)
+    order = np.argsort(-shares, axis=1, kind="stable")[:, :top]
+    unseen = ((values == UNSEEN) & (schema.n_categories > 0)).any(axis=0)
+    texts = {at: schema.texts(table, at)[rows] for at in np.flatnonzero(unseen).tolist()}
+    picked = [np.take_along_axis(a, order, axis=1).tolist() for a in (values, expected, shares)]
+    return [
+        [
+            Reason(
+                schema.names[column],
+                texts[column][row] if column in texts else schema.decode(column, seen),
+                schema.decode(column, usual),
+                share,
+            )
+            for column, seen, usual, share in zip(*line, strict=True)
+            # A column with a sliver of the leader's blame would only distract.
+            if share >= 0.05 * line[3][0]
+        ]
+        for row, line in enumerate(zip(order.tolist(), *picked, strict=True))
+    ]

@@ -1,0 +1,1 @@
+"""The errors that nonself raises, and checks of settings."""

@@ -1,0 +1,1 @@
+"""`ImmuneClassifier` and its parts."""

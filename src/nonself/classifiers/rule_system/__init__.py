@@ -1,0 +1,1 @@
+"""`ClassifierSystem` and its parts."""

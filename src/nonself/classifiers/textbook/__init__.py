@@ -1,0 +1,1 @@
+"""The published immune learners."""

@@ -1,1 +1,0 @@
-"""What every model shares: columns, distances, calibration and model files."""

@@ -1,0 +1,1 @@
+"""Columns and their roles, numbers, encoding and scaling."""

@@ -1,0 +1,108 @@
+"""Values to points: scaled numbers and one-hot categories, ready for distances."""
+
+import numpy as np
+
+from nonself.checks.errors import InputError
+from nonself.data.schema import UNSEEN, Schema
+from nonself.persist.archive import Storable, require
+
+FAR = 1e9  # no coordinate passes this, so that squares stay finite even in float32
+_ONE_HOT = 0.5**0.5  # two different categories lie 1 apart
+_MAX_SLOTS = 32
+_STATISTICS_ROWS = 50_000
+
+
+class Encoder(Storable):
+    """Turn a `Schema`'s matrix into finite points, and points back into values.
+
+    `scaling` is "standard" (mean 0, deviation 1), "unit" (the training range becomes 0 to 1) or
+    "none". An empty number becomes the training median. A category column takes a dimension for
+    each of its 32 commonest categories, and one for all others, unseen ones included.
+
+    Attributes
+    ----------
+    source : for each dimension, the column that it comes from
+    """
+
+    def __init__(self, values: np.ndarray, schema: Schema, scaling: str = "standard") -> None:
+        if scaling not in ("standard", "unit", "none"):
+            raise InputError(f'scaling must be "standard", "unit" or "none", not {scaling!r}.')
+        self.numbers = np.flatnonzero(schema.n_categories == 0)
+        self.categories = np.flatnonzero(schema.n_categories)
+        self.slots = np.minimum(schema.n_categories[self.categories], _MAX_SLOTS) + 1
+        self.source = np.concatenate([self.numbers, self.categories.repeat(self.slots)])
+        self.fill, self.centre, self.scale = np.zeros((3, len(self.numbers)))
+        for at, column in enumerate(self.numbers):
+            self.fill[at], self.centre[at], self.scale[at] = _statistics(values[:, column], scaling)
+
+    @property
+    def n_dims(self) -> int:
+        return len(self.source)
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """Give C-ordered float64 points, numbers first."""
+        numbers = values.take(self.numbers, axis=1) if len(self.categories) else values
+        with np.errstate(over="ignore"):
+            scaled = numbers - self.centre
+            scaled /= self.scale
+        if (empty := np.isnan(scaled)).any():
+            scaled = np.where(empty, (self.fill - self.centre) / self.scale, scaled)
+        np.clip(scaled, -FAR, FAR, out=scaled)
+        return self.append_categories(scaled, values)
+
+    def append_categories(self, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Give `numbers` followed by the one-hot blocks of `values`; an empty cell's is all 0."""
+        if not len(self.categories):
+            return np.ascontiguousarray(numbers)
+        points = np.zeros((len(values), self.n_dims))
+        points[:, : len(self.numbers)] = numbers
+        for column, start, slots in self._blocks():
+            rows = np.flatnonzero(~np.isnan(values[:, column]))
+            codes = values[rows, column].astype(np.intp)
+            points[rows, start + np.where(codes < 0, slots - 1, codes.clip(0, slots - 1))] = (
+                _ONE_HOT
+            )
+        return points
+
+    def inverse(self, points: np.ndarray) -> np.ndarray:
+        """Give the values that `points` stand for; a category is the strongest of its block."""
+        values = np.empty((len(points), len(self.numbers) + len(self.categories)))
+        values[:, self.numbers] = points[:, : len(self.numbers)] * self.scale + self.centre
+        for column, start, slots in self._blocks():
+            codes = points[:, start : start + slots].argmax(axis=1)
+            values[:, column] = np.where(codes == slots - 1, UNSEEN, codes)
+        return values
+
+    def by_column(self, amounts: np.ndarray) -> np.ndarray:
+        """Sum amounts given for each dimension into amounts for each column."""
+        sums = np.empty((len(amounts), len(self.numbers) + len(self.categories)))
+        sums[:, self.numbers] = amounts[:, : len(self.numbers)]
+        for column, start, slots in self._blocks():
+            sums[:, column] = amounts[:, start : start + slots].sum(axis=1)
+        return sums
+
+    def _blocks(self) -> list[tuple[int, int, int]]:
+        starts = len(self.numbers) + np.cumsum(self.slots) - self.slots
+        return list(zip(self.categories, starts, self.slots, strict=True))
+
+    def _check_state(self) -> None:
+        require(self.fill.shape == self.centre.shape == self.scale.shape, "scales")
+        require(self.scale.shape == self.numbers.shape, "scales")
+        require(len(self.source) == len(self.numbers) + self.slots.sum(), "dimensions")
+
+
+def _statistics(column: np.ndarray, scaling: str) -> tuple[float, float, float]:
+    """The fill for empty cells, the centre and the scale of one column."""
+    finite = np.ascontiguousarray(column)
+    finite = finite[np.abs(finite) < 1e150]  # beyond that, a variance overflows
+    if not len(finite):
+        return 0.0, 0.0, 1.0
+    fill = float(np.median(finite[:: 1 + len(finite) // _STATISTICS_ROWS]))
+    low, high = finite.min(), finite.max()
+    if scaling == "none":
+        return fill, 0.0, 1.0
+    if low == high:
+        return fill, low, abs(low) or 1.0
+    if scaling == "unit":
+        return fill, low, high - low
+    return fill, finite.mean(), finite.std() or high - low

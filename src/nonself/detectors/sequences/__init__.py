@@ -1,0 +1,1 @@
+"""Negative selection on strings and token lists."""

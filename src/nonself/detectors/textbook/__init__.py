@@ -1,0 +1,1 @@
+"""The published detectors, as their papers give them."""

@@ -1,0 +1,109 @@
+"""With no failures to learn from: how far a firm lies out on the risky side of its ratios."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import ndtr
+from sklearn.base import clone
+
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_choice
+from nonself.classifiers.boosted.classifier import deal_folds
+from nonself.data.schema import locate_columns
+from nonself.detectors.immune import ImmuneDetector
+from nonself.distress.models.features import FirmFeatures
+from nonself.distress.statements.formulas import FORMULAS, HIGH, LOW
+from nonself.persist.archive import Storable, require
+from nonself.stats.calibration import Calibration
+
+_FOLDS = 4
+_FEWEST_ROWS = 8
+_MOST_ROWS = 20_000
+_AILING = 0.15
+_LARGEST = 1e100
+_NORMAL_SCORES = np.linspace(-3, 3, 25)
+_SIDES = {"low": LOW, "high": HIGH}
+
+
+def risky_sides(features: FirmFeatures, told: Mapping[str, str] | None) -> np.ndarray:
+    """For each column, -1 if low is risky, 1 if high is, and 0 if that is not known."""
+    sides = np.zeros(len(features.names), dtype=np.int64)
+    sides[: len(features.figures)] = [FORMULAS[name].risky for name in features.figures]
+    for name, side in (told or {}).items():
+        check_choice(f"The risky side of {name!r}", side, _SIDES)
+        spelled = name.replace(" ", "_") if name.replace(" ", "_") in features.names else name
+        sides[locate_columns([spelled], features.names)[0]] = _SIDES[side]
+    return sides * [known is None for known in features.categories]
+
+
+class RiskySide(Storable):
+    """A one-class detector to which every firm on the safe side of a ratio's median looks alike.
+
+    If no column's risky side is known, all columns of numbers count on both sides.
+
+    Attributes
+    ----------
+    calibration : the scores of the sound rows, each under a detector that did not see its firm
+    """
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        firms: np.ndarray,
+        sides: np.ndarray,
+        usable: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        if len(values) < _FEWEST_ROWS or not usable.any():
+            raise InputError(
+                f"With one class, at least {_FEWEST_ROWS} sound rows with numbers are needed, "
+                f"and there are {len(values) * usable.any()} sample(s)."
+            )
+        known = usable & (sides != 0)
+        self.columns = np.flatnonzero(known if known.any() else usable)
+        self.sides = sides[self.columns]
+        rows = rng.permutation(len(values))[:_MOST_ROWS]
+        self.knots = np.array([_knots(values[rows, at]) for at in self.columns])
+        points = self._points(values[rows])
+        # Among firms that have not failed some are ailing, and must not pass for normal.
+        unfitted = ImmuneDetector(suspect_share=_AILING, random_state=int(rng.integers(2**32)))
+        folds = deal_folds(np.zeros(len(rows), dtype=np.intp), firms[rows], _FOLDS, rng)
+        scores = np.empty(len(rows))
+        for fold in np.unique(folds):
+            self.detector = clone(unfitted).fit(points[folds != fold])
+            scores[folds == fold] = self._oddness(points[folds == fold])
+        self.detector = unfitted.fit(points)
+        self.calibration = Calibration(scores)
+
+    def oddness(self, values: np.ndarray) -> np.ndarray:
+        return self._oddness(self._points(values))
+
+    def shortfalls(self, values: np.ndarray) -> np.ndarray:
+        """How far out each cell lies, in the scale of the detector."""
+        sizes = np.zeros(values.shape)
+        sizes[:, self.columns] = np.abs(self._points(values))
+        return sizes
+
+    def _points(self, values: np.ndarray) -> np.ndarray:
+        """Normal scores from the median, which go on growing slowly past the sound range."""
+        gaps = np.empty((len(values), len(self.columns)))
+        for at, (column, knots) in enumerate(zip(self.columns, self.knots, strict=True)):
+            cells = values[:, column].clip(-_LARGEST, _LARGEST)
+            beyond = (cells - cells.clip(knots[0], knots[-1])) / (np.ptp(knots) or 1)
+            middle = np.interp(knots[len(knots) // 2], knots, _NORMAL_SCORES)
+            gaps[:, at] = np.interp(cells, knots, _NORMAL_SCORES) - middle + np.arcsinh(6 * beyond)
+        gaps[np.isnan(gaps)] = 0
+        return np.where(self.sides, np.maximum(self.sides * gaps, 0), gaps)
+
+    def _oddness(self, points: np.ndarray) -> np.ndarray:
+        return -self.detector.score_samples(points)
+
+    def _check_state(self) -> None:
+        require(type(self.detector) is ImmuneDetector, "detector")
+        require(self.columns.shape == self.sides.shape == (self.detector.n_features_in_,), "sides")
+        require(self.knots.shape == (len(self.columns), len(_NORMAL_SCORES)), "knots")
+
+
+def _knots(cells: np.ndarray) -> np.ndarray:
+    known = cells[np.abs(cells) < _LARGEST]
+    return np.quantile(known if len(known) else [0.0], ndtr(_NORMAL_SCORES))

@@ -1,0 +1,1 @@
+"""From files of statements to items and the figures that follow from them."""

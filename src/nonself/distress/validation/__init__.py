@@ -1,0 +1,1 @@
+"""Comparing and validating models of failure."""

@@ -1,0 +1,170 @@
+"""Every method on the same splits."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nonself.checks.errors import InputError
+from nonself.distress.models.features import FirmFeatures
+from nonself.distress.models.labels import read_labels
+from nonself.distress.models.leaks import LeakWarning
+from nonself.distress.models.measures import Z_95, error_rates, mean_and_error, placements
+from nonself.distress.models.risk_model import Sample, learnable
+from nonself.distress.models.splits import make_splits
+from nonself.distress.models.warning import review
+from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
+from nonself.distress.statements.statements import Statements
+from nonself.distress.validation.rivals import MODEL, Judged, Rivals
+
+_MEASURES = (
+    *("auroc", "auroc_low", "auroc_high", "missed_failures", "false_alarms", "error_sum", "brier"),
+    *("gap", "gap_low", "gap_high"),
+)
+
+
+class Comparison(NamedTuple):
+    """The outcome of `compare`.
+
+    Attributes
+    ----------
+    table : a Polars frame with a row for each method. `gap` is its AUROC less the early warning's
+        on the rows that it `scored`, intervals are at 95%, and `note` says why it did not run.
+    splits : how the rows were split, in words
+    failed : the label of each test row
+    judged : what each method that ran said of the test rows
+    leaks, notes : as in `EarlyWarning`
+    """
+
+    table: pl.DataFrame
+    splits: str
+    failed: np.ndarray
+    judged: dict[str, Judged]
+    leaks: list[str]
+    notes: list[str]
+
+    def spelled(self) -> tuple[list[str], list[list[str]]]:
+        """A header, and a row of text for each method that ran."""
+        header = ["method", "AUROC", "95% interval", "missed", "false alarms", "sum", "Brier"]
+        rows = [
+            [
+                row["method"],
+                f"{row['auroc']:.3f}",
+                f"{row['auroc_low']:.3f} to {row['auroc_high']:.3f}",
+                *(f"{row[name]:.1%}" for name in ("missed_failures", "false_alarms", "error_sum")),
+                f"{row['brier']:.4f}",
+                f"{row['scored'] / len(self.failed):.1%}",
+            ]
+            for row in self.table.drop_nulls("auroc").iter_rows(named=True)
+        ]
+        return [*header, "rows scored"], rows
+
+    def best_classic(self) -> list[str]:
+        """The title of the published score with the highest AUROC, if any ran."""
+        classic = pl.col("method").is_in([score.title for score in SCORES.values()])
+        return (
+            self.table.filter(classic).drop_nulls("auroc").top_k(1, by="auroc")["method"].to_list()
+        )
+
+    def findings(self) -> list[str]:
+        """Sentences: whether the early warning beats the classic scores, and what did not run."""
+        lines = []
+        for best in self.best_classic() if MODEL in self.judged else ():
+            gap, low, high = self.table.filter(method=best)["gap", "gap_low", "gap_high"].row(0)
+            verdict = "beats" if high < 0 else "trails" if low > 0 else "cannot be told from"
+            lines.append(
+                f"The early warning {verdict} the best classic score, {best}: its AUROC differs "
+                f"by {-gap:+.3f} (95% interval {-high:+.3f} to {-low:+.3f})."
+            )
+        absent = self.table.drop_nulls("note").group_by("note", maintain_order=True).agg("method")
+        lines += [f"Not run: {'; '.join(titles)} ({why})." for why, titles in absent.rows()]
+        return lines + self.notes
+
+
+def compare(
+    X: Any,
+    y: Any,
+    mapping: Mapping[str, str] | None = None,
+    *,
+    failed: Any = None,
+    horizon: int | None = None,
+    folds: int | None = None,
+    test_from: int | None = None,
+    unit: float | None = None,
+    price_index: PriceIndex = None,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    on_progress: Callable[[int, int], object] | None = None,
+) -> Comparison:
+    """Test the classic scores, the immune methods, logistic regression and the early warning.
+
+    Parameters
+    ----------
+    X, y, mapping, failed, horizon : as for `EarlyWarning`
+    folds : groups of firms, each tested by models of the others. 1 splits by time alone.
+    test_from : the first year to test on; by default about a third of the failures are tested
+    unit, price_index : as for `scores`
+    on_progress : called with the methods done and their number
+    """
+    statements = X if isinstance(X, Statements) else Statements(X, mapping)
+    labels = read_labels(statements, y, failed, horizon)
+    if not labels.failed.any():
+        raise InputError("A comparison needs failed firms, and every row is sound.")
+    features, rng = FirmFeatures(statements, mapping), np.random.default_rng(random_state)
+    sample = learnable(statements, features, labels)
+    splits = make_splits(sample.failed, sample.firms, sample.years, folds, test_from, rng)
+    leaks, notes = review(statements, labels.known, features, sample)
+    for leak in leaks:
+        warnings.warn(leak, LeakWarning, stacklevel=2)
+    ohlson, is_scaled = score_values("ohlson", statements, unit, price_index)
+    if not (is_scaled | np.isnan(ohlson)).all():
+        notes.append(
+            "Without the currency unit and price index, Ohlson O takes its cut-off and its "
+            "probabilities from the training rows."
+        )
+
+    seed = int(rng.integers(2**32))
+    dollars = unit, price_index
+    methods = Rivals(statements, labels.known, features, sample, dollars, seed, n_jobs).methods
+    judged, excuses = {}, {}
+    for done, (title, method) in enumerate(methods.items(), 1):
+        try:
+            parts = [method(train, test) for train, test in splits.pairs]
+            judged[title] = Judged(*map(np.concatenate, zip(*parts, strict=True)))
+        except InputError as error:
+            excuses[title] = str(error)
+        if on_progress:
+            on_progress(done, len(methods))
+
+    tested = sample.take(np.concatenate([test for _, test in splits.pairs]))
+    rows = [
+        {"method": title}
+        | (
+            _measure(judged[title], judged.get(MODEL) if title != MODEL else None, tested)
+            if title in judged
+            else {"scored": 0, "note": excuses[title]}
+        )
+        for title in methods
+    ]
+    types = {"method": pl.String, **dict.fromkeys(_MEASURES, pl.Float64), "scored": pl.Int64}
+    table = pl.DataFrame(rows, schema=types | {"note": pl.String})
+    return Comparison(table, splits.description, tested.failed, judged, leaks, notes)
+
+
+def _measure(judged: Judged, model: Judged | None, tested: Sample) -> dict[str, Any]:
+    scored = ~np.isnan(judged.risk)
+    failed, firms = tested.failed[scored], tested.firms[scored]
+    if not 0 < failed.sum() < len(failed):
+        return {"scored": len(failed), "note": "too few test rows have it"}
+    placed = placements(judged.risk[scored], failed)
+    area, error = mean_and_error(placed, failed, firms)
+    missed, false_alarms = error_rates(judged.warned[scored], failed)
+    measures = [area, max(area - Z_95 * error, 0), min(area + Z_95 * error, 1)]
+    measures += [missed, false_alarms, missed + false_alarms]
+    measures.append(float(np.mean((judged.probability[scored] - failed) ** 2)))
+    if model is not None:
+        gap, error = mean_and_error(placed - placements(model.risk[scored], failed), failed, firms)
+        measures += [gap, gap - Z_95 * error, gap + Z_95 * error]
+    return dict(zip(_MEASURES, measures, strict=False)) | {"scored": len(failed)}

@@ -1,0 +1,191 @@
+"""The methods that `compare` sets side by side. Each learns from some rows and judges others."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+
+from nonself.checks.errors import InputError
+from nonself.classifiers import ClonalClassifier, SelectionCascade
+from nonself.data.schema import Schema
+from nonself.data.spaces import learn_space
+from nonself.detectors import NegativeSelection, PositiveSelection
+from nonself.distress.models.features import FirmFeatures, fill_at_random
+from nonself.distress.models.refitted import REFITS, RefittedScore, fit_weights
+from nonself.distress.models.risk_model import RiskModel, Sample
+from nonself.distress.models.warning import EarlyWarning
+from nonself.distress.scoring.classic import SCORES, PriceIndex, refuse_percentages, score_values
+from nonself.distress.statements.items import words
+from nonself.distress.statements.statements import Statements
+
+MODEL = "Early warning"
+
+_MOST_SOUND_ROWS = 10_000
+
+
+class Judged(NamedTuple):
+    """What a method says of test rows. `risk` ranks them, and is NaN where it says nothing."""
+
+    risk: np.ndarray
+    probability: np.ndarray
+    warned: np.ndarray
+
+
+Method = Callable[[np.ndarray, np.ndarray], Judged]
+
+
+class Rivals:
+    """`methods` holds each by its title. One that cannot run raises an `InputError` with why."""
+
+    def __init__(
+        self,
+        statements: Statements,
+        labelled: np.ndarray,
+        features: FirmFeatures,
+        sample: Sample,
+        dollars: tuple[float | None, PriceIndex],
+        seed: int,
+        n_jobs: int | None,
+    ) -> None:
+        self._statements, self._features, self._sample = statements, features, sample
+        self._labelled, self._dollars, self._seed = labelled, dollars, seed
+        settings: dict[str, Any] = {"random_state": seed, "n_jobs": n_jobs}
+        cascade = partial(SelectionCascade, self_label=False, **settings)
+        self.methods: dict[str, Method] = {
+            **{score.title: partial(self._published, name) for name, score in SCORES.items()},
+            # The emerging-market score is Z'' and a constant, so it has no refit of its own.
+            **{
+                f"{title}, refitted": partial(self._refitted, name)
+                for name, (title, *_) in REFITS.items()
+                if name != "emerging_market"
+            },
+            "Negative selection": partial(
+                self._detector, NegativeSelection(candidates="mutated", scaling="rank", **settings)
+            ),
+            "Positive selection": partial(
+                self._detector, PositiveSelection(scaling="rank", **settings)
+            ),
+            "Negative, then positive": partial(
+                self._classifier, cascade(order="negative-positive")
+            ),
+            "Positive, then negative": partial(
+                self._classifier, cascade(order="positive-negative")
+            ),
+            "Clonal selection": partial(self._classifier, ClonalClassifier(**settings)),
+            "Logistic regression": self._logistic,
+            "Scorecard": partial(self._own, EarlyWarning(rules=True, **settings), features, sample),
+            MODEL: partial(self._own, EarlyWarning(**settings), features, sample),
+        }
+
+    def _require(self, figures: Any) -> None:
+        if lacks := self._statements.lacking(figures):
+            raise InputError(f"lacks {', '.join(map(words, lacks))}")
+        refuse_percentages(self._statements)
+
+    def _published(self, name: str, train: np.ndarray, test: np.ndarray) -> Judged:
+        """At its own cut-off and with its own probability, where it has them."""
+        score = SCORES[name]
+        self._require(score.weights)
+        both = score_values(name, self._statements, *self._dollars)
+        values, is_scaled = (part[self._labelled] for part in both)
+        risk, failed = score.risky * values, self._sample.failed[train]
+        has_scale = (is_scaled | np.isnan(values)).all()
+        if has_scale and score.chance is not None:
+            probability = score.chance(values[test])
+        else:
+            known = ~np.isnan(risk[train])
+            sound, fallen = (risk[train][known & rows] for rows in (~failed, failed))
+            probability = _calibrate(sound, fallen, failed.mean(), risk[test])
+        past_cut = risk[test] > score.risky * score.distress
+        return Judged(
+            risk[test], probability, past_cut if has_scale else probability > failed.mean()
+        )
+
+    def _refitted(self, name: str, train: np.ndarray, test: np.ndarray) -> Judged:
+        self._require(REFITS[name][2])
+        features = FirmFeatures(self._statements, None, REFITS[name][2])
+        sample = self._sample._replace(values=features.values(self._statements)[self._labelled])
+        return self._own(
+            RefittedScore(name, random_state=self._seed), features, sample, train, test
+        )
+
+    def _own(
+        self,
+        model: RiskModel,
+        features: FirmFeatures,
+        sample: Sample,
+        train: np.ndarray,
+        test: np.ndarray,
+    ) -> Judged:
+        model = clone(model).fit_sample(features, sample.take(train))
+        if getattr(model, "kind_", "") == "one-class":
+            raise InputError("too few failures to learn from")
+        evidence = model.evidence(sample.values[test])
+        return Judged(evidence, model.chance(evidence), evidence > model.cut_)
+
+    def _training(self, train: np.ndarray) -> tuple[Any, np.ndarray]:
+        """A table with no empty cells to learn the labels from, and not too many sound rows."""
+        rng, failed = np.random.default_rng(self._seed), self._sample.failed[train]
+        sound = rng.permutation(train[~failed])[:_MOST_SOUND_ROWS]
+        rows = np.sort(np.append(train[failed], sound))
+        table = self._features.table(fill_at_random(self._sample.values[rows], rng))
+        return table, self._sample.failed[rows]
+
+    def _tested(self, test: np.ndarray) -> Any:
+        return self._features.table(self._sample.values[test])
+
+    def _detector(self, detector: Any, train: np.ndarray, test: np.ndarray) -> Judged:
+        table, failed = self._training(train)
+        with warnings.catch_warnings(action="ignore"):  # of too few detectors, which AUROC shows
+            detector = clone(detector).fit(table.filter(~failed))
+        fallen, risk = (
+            -detector.score_samples(rows) for rows in (table.filter(failed), self._tested(test))
+        )
+        rate = self._sample.failed[train].mean()
+        probability = _calibrate(detector.calibration_.scores, fallen, rate, risk)
+        return Judged(risk, probability, probability > rate)
+
+    def _classifier(self, classifier: Any, train: np.ndarray, test: np.ndarray) -> Judged:
+        table, failed = self._training(train)
+        classifier = clone(classifier).fit(table, failed)
+        chances = classifier.predict_proba(self._tested(test))[:, 1]
+        # A cascade tunes its radii as if both classes were as common.
+        is_cascade = isinstance(classifier, SelectionCascade)
+        return self._shifted(chances, 0.5 if is_cascade else failed.mean(), train)
+
+    def _logistic(self, train: np.ndarray, test: np.ndarray) -> Judged:
+        """On ranks, as raw ratios have tails that would sink it."""
+        table, failed = self._training(train)
+        schema = Schema(table)
+        values = schema.read(table)
+        space = learn_space(values, schema, "euclidean", "rank", 2)
+        model = LogisticRegression(max_iter=500).fit(space.transform(values), failed)
+        chances = model.predict_proba(space.transform(schema.read(self._tested(test))))
+        return self._shifted(chances[:, 1], failed.mean(), train)
+
+    def _shifted(self, chances: np.ndarray, learned_rate: float, train: np.ndarray) -> Judged:
+        """Take probabilities from the rate that they were learned at to the training rows'."""
+        evidence = logit(chances) - logit(learned_rate)
+        probability = expit(evidence + logit(self._sample.failed[train].mean()))
+        return Judged(probability, probability, evidence > 0)
+
+
+def _calibrate(sound: np.ndarray, failed: np.ndarray, rate: float, risk: np.ndarray) -> np.ndarray:
+    """Probabilities for `risk`, from a logit on where the failed rows rank among the sound."""
+    if min(len(sound), len(failed)) < 2:
+        raise InputError("too few rows have it")
+    ordered = np.sort(sound)
+
+    def normal_scores(scores: np.ndarray) -> np.ndarray:
+        ranks = ordered.searchsorted(scores) + ordered.searchsorted(scores, "right") + 1
+        return ndtri(ranks / (2 * len(ordered) + 2))
+
+    known = normal_scores(np.append(sound, failed))[:, None]
+    constant, slope = fit_weights(known, np.arange(len(known)) >= len(sound), "logit")
+    constant += logit(rate) + np.log(len(sound) / len(failed))
+    return np.where(np.isnan(risk), np.nan, expit(constant + slope * normal_scores(risk)))

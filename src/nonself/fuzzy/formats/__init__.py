@@ -1,0 +1,1 @@
+"""Fuzzy systems in FIS and FCL files."""

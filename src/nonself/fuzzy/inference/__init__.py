@@ -1,0 +1,1 @@
+"""Rules, systems and the engine that runs them."""

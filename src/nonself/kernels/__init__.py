@@ -1,0 +1,1 @@
+"""Compiling, threads, vectors, distances and trees."""

@@ -1,0 +1,1 @@
+"""Model files, their migrations, and atomic writes."""

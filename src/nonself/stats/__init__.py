@@ -1,0 +1,1 @@
+"""Calibration, chance, folds and sampling."""
