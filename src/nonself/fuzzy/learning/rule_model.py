@@ -66,7 +66,7 @@ class RuleModel(Estimator):
         )
 
     def _learn(self, data: Training, settings: Settings, rng: np.random.Generator) -> Draft:
-        from nonself.fuzzy import additive, classic  # scoring has no need of the optimisers
+        from nonself.fuzzy.learning import additive, classic  # scoring needs no optimiser
 
         draft = (additive if self.scheme == "additive" else classic).learn(data, settings, rng)
         if not draft.columns:  # a system needs an input even if no rule was worth having
