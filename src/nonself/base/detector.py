@@ -8,7 +8,7 @@ import numpy as np
 from nonself.base.bases import OutlierMixin
 from nonself.base.estimator import Estimator
 from nonself.base.partitions import over_partitions
-from nonself.base.reasons import Reason, join_reasons, rank_reasons
+from nonself.base.reasons import Reason, Reasons, rank_reasons
 from nonself.checks.errors import InputError
 from nonself.kernels.threads import map_blocks
 from nonself.stats.calibration import Calibration
@@ -123,7 +123,7 @@ class BaseDetector(OutlierMixin, Estimator):
         alarms = scores > -self.offset_
         reasons = np.full(len(values), "", dtype=object)
         explained = self._reasons(X, values, np.flatnonzero(alarms), 3)
-        reasons[alarms] = [join_reasons(row) for row in explained]
+        reasons[alarms] = np.fromiter(map(Reasons, explained), object, len(explained))
         return {
             "verdict": self._verdicts(values, alarms),
             "p_value": self.calibration_.p_values(scores),

@@ -1,7 +1,7 @@
 """Why a row stands out, in the user's units."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,20 @@ class Reason(NamedTuple):
         if seen == expected:
             seen, expected = spell(self.seen, 12), spell(self.expected, 12)
         return f"{self.column} = {seen} (expected {expected}{self.context and ' '}{self.context})"
+
+
+class Reasons(str):
+    """A row's reasons as the text of one cell, which still knows its `parts`."""
+
+    parts: tuple[Reason, ...]
+
+    def __new__(cls, parts: Sequence[Reason]) -> Self:
+        text = super().__new__(cls, join_reasons(parts))
+        text.parts = tuple(parts)
+        return text
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Reasons, (self.parts,)
 
 
 def spell(value: float | str | None, digits: int = 4) -> str:
