@@ -2,12 +2,14 @@
 
 Each block is `Markup`. Any plain `str` given to a block is escaped, so users' text stays text.
 The content security policy allows the page's own style sheet and script and nothing else: style
-with classes or SVG attributes, because `style="..."` and `onclick="..."` are refused.
+with classes or SVG attributes, because `style="..."` and `onclick="..."` are refused. A
+template asks for files of `assets/` with a comment: `<!--needs timeline.css timeline.js-->`.
 """
 
 import base64
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
@@ -16,13 +18,13 @@ from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from nonself.base.reasons import spell
 from nonself.persist.atomic import replacing
 
-_STYLES = ("page.css", "explorer.css")
-_SCRIPTS = ("page.js", "rows.js", "labels.js", "map.js", "alarms.js", "explorer.js")
+# Users' text cannot forge this mark, because its "<" is always escaped.
+_NEEDS = re.compile(r"<!--needs ([\w. ]+)-->")
 
 
 class Fact(NamedTuple):
@@ -49,7 +51,9 @@ def write_page(path: str | os.PathLike[str], title: str, subtitle: str, *blocks:
 
 
 def render_page(title: str, subtitle: str, *blocks: str) -> str:
-    style, script = _assets(_STYLES), _assets(_SCRIPTS)
+    needed = _NEEDS.findall("".join(map(escape, blocks)))
+    names = dict.fromkeys(" ".join(["page.css page.js", *needed]).split())
+    style, script = (_assets(n for n in names if n.endswith(end)) for end in (".css", ".js"))
     policy = (
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -87,6 +91,11 @@ def notice(text: str, *details: str) -> Markup:
     return Markup('<p class="notice">{}{}</p>').format(text, lines)
 
 
+def notes(lines: Sequence[str]) -> Markup:
+    """What the terminal said beside the result. No lines give no block."""
+    return _block("notes", list(dict.fromkeys(filter(None, lines))))
+
+
 def badge(text: str, tone: str = "") -> Markup:
     """A short label on a tint. `tone` is "", "good", "warning" or "alarm"."""
     return Markup('<span class="badge {}">{}</span>').format(tone, text)
@@ -106,6 +115,11 @@ def percent(share: float) -> str:
     if abs(share) < 0.1:
         return np.format_float_positional(100 * share, 2, fractional=False, trim="-") + "%"
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def share(value: float | None) -> Cell:
+    """A table cell that shows a percentage and sorts as a number."""
+    return Cell("") if value is None or value != value else Cell(percent(value), float(value))
 
 
 def _cell(value: Any) -> Cell:
@@ -135,7 +149,7 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _assets(names: Sequence[str]) -> Markup:
+def _assets(names: Iterable[str]) -> Markup:
     folder = files("nonself.report.html") / "assets"
     return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
 

@@ -61,6 +61,7 @@ class ScoreReport:
         detection_rate: float | None = None,
         facts: Sequence[Fact] = (),
         warnings: Sequence[str] = (),
+        notes: Sequence[str] = (),
         sections: Sequence[str] = (),
         estimated: bool = False,
     ) -> None:
@@ -81,6 +82,7 @@ class ScoreReport:
         chances = [] if base_rate is None else [_chance_fact(base_rate, rate, detection_rate)]
         blocks: list[str] = [page.tiles([*self._facts(estimated), *chances, *facts])]
         blocks += [page.notice(*warnings)] if warnings else []
+        blocks.append(page.notes(notes))
         if not rows.n_rows:
             page.write_page(path, title, subtitle, *blocks, *sections)
             return
