@@ -4,11 +4,11 @@ import pytest
 from scipy.stats import kstest
 
 from nonself.stats import sampling
-from nonself.stats.sampling import RowSample, take_census
+from nonself.stats.sampling import Reservoir, take_census
 
 
 def draw(table, cuts, size=1_000, seed=0):
-    sample = RowSample(size, seed)
+    sample = Reservoir(size, seed)
     hopeful = []
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         hopeful.extend(sample.offer(take_census(table[start:stop])) + start)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from nonself.checks.errors import InputError, import_extra
-from nonself.stats.sampling import RowSample, sample_size, share_out, take_census
+from nonself.stats.sampling import Reservoir, sample_size, share_out, take_census
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -34,7 +34,7 @@ def sample_partitions(table: Any, seed: Any) -> Any:
 
     pieces = table.to_delayed()
     censuses = dask.compute(*map(dask.delayed(take_census), pieces))
-    sample = RowSample(sample_size(len(table.columns)), seed)
+    sample = Reservoir(sample_size(len(table.columns)), seed)
     for census in censuses:
         sample.offer(census)
     shares = share_out(sample.wanted(), [census.n_rows for census in censuses])

@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from nonself.checks.errors import NonselfError
 from nonself.cli import terminal
+from nonself.workflows.progress import listening
 
 _COMMANDS = {
     "demo": ("demo:demo", "Run the main job on real data, and keep the files to play with."),
@@ -36,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             argv, print_error=False, exit_on_error=False
         )
         quiet = command.__name__ in _WITHOUT_KERNELS
-        with _tidy_end(), _plain_warnings(), nullcontext() if quiet else terminal.compile_notice():
+        notice = nullcontext() if quiet else terminal.compile_notice()
+        with _tidy_end(), _plain_warnings(), listening(terminal.Teller()), notice:
             command(*arguments.args, **arguments.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:

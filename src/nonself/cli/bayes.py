@@ -36,7 +36,7 @@ def bayes(
     from nonself.bayes.node import find
 
     if draw:
-        from nonself.cli.outputs import check_outputs
+        from nonself.workflows.outputs import check_outputs
 
         check_outputs([network], draw)
     model = Network.read(network)

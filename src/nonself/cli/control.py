@@ -40,9 +40,9 @@ def control(
     json: options.Json = False,
 ) -> None:
     from nonself.cli.findings import written
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import STREAM, Source
     from nonself.fuzzy import read_system, write_system
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import STREAM, Source
 
     check_outputs([system_file, table], report, export, table=output)
     if table is None and output is not None:
@@ -78,8 +78,8 @@ def _evaluate(system: Any, source: Any, output: Path | None, keep: Any) -> dict[
     """Write the outputs, and count the rows whose answers deserve a second look."""
     import numpy as np
 
-    from nonself.cli.streaming import assess_batches
     from nonself.fuzzy.inference.names import read_inputs
+    from nonself.workflows.streaming import assess_batches
 
     counts = dict.fromkeys(("rows", "empty", "out_of_range", "no_rule_fired"), 0)
     low, high = np.array(

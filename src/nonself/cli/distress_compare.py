@@ -46,9 +46,9 @@ def compare(
     from nonself import distress, io
     from nonself.cli.distress_source import account_json, mapping_files, read_mapping, read_whole
     from nonself.cli.findings import written
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import STREAM, Source
     from nonself.distress.models.labels import usual_label_column
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import STREAM, Source
 
     check_outputs([table, *mapping_files(mapping)], report, table=output)
     meanings = read_mapping(mapping, firm, year, ignore)

@@ -28,10 +28,10 @@ def ratios(
     json: options.Json = False,
 ) -> None:
     from nonself.cli.distress_source import mapping_files, read_mapping
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import Source
     from nonself.distress.scoring.ratio_table import ratio_columns
     from nonself.distress.statements.formulas import RATIOS
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import Source
 
     check_outputs([table, *mapping_files(mapping)], table=output)
     source = Source(table, ids, decimal, sheet)
@@ -61,10 +61,10 @@ def scores(
     json: options.Json = False,
 ) -> None:
     from nonself.cli.distress_source import mapping_files, read_mapping
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import Source
     from nonself.distress.scoring.classic import SCORES, score_columns
     from nonself.distress.statements.formulas import looks_back
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import Source
 
     check_outputs([table, *mapping_files(mapping)], table=output)
     zones: dict[str, Counter[str]] = {name: Counter() for name in SCORES}
@@ -107,10 +107,10 @@ class _Run:
         import polars as pl
 
         from nonself import io
-        from nonself.cli import tables
         from nonself.cli.distress_source import read_linked
         from nonself.distress.statements.items import FIRM, YEAR
         from nonself.distress.statements.results import polars_columns
+        from nonself.workflows import tables
 
         self.output = Path("-") if output is None and source.path == Path("-") else output
         self.n_rows, heads = 0, list[pl.DataFrame]()

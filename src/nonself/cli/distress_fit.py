@@ -74,12 +74,12 @@ def fit(
     jobs: options.Jobs = options.JOBS,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models
     from nonself.cli.distress_source import account_json, mapping_files, read_mapping, read_whole
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import Source
     from nonself.distress import EarlyWarning, RefittedScore
     from nonself.distress.models.labels import usual_label_column
+    from nonself.workflows import models
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import Source
 
     check_outputs([table, *mapping_files(mapping)], output)
     meanings = read_mapping(mapping, firm, year, ignore)

@@ -33,18 +33,19 @@ def predict(
 ) -> None:
     from itertools import chain
 
-    from nonself.cli import models, tables
+    from nonself.base.kinds import FirmModel
     from nonself.cli.distress_source import account_json, mapping_files, read_linked, read_mapping
     from nonself.cli.findings import written
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import STREAM, Source
-    from nonself.cli.streaming import write_batches
     from nonself.distress.models.portfolio import MOST_LISTED, Portfolio
     from nonself.distress.statements.items import FIRM, YEAR
+    from nonself.workflows import models, tables
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import STREAM, Source
+    from nonself.workflows.streaming import write_batches
 
     check_outputs([model_file, table, *mapping_files(mapping)], report, table=output)
     output = STREAM if output is None and table == STREAM else output
-    model = models.load_able(model_file, "describe_threshold", "warn of company failure")
+    model = models.load_kind(model_file, FirmModel, "warn of company failure")
     _set_goal(model, options.read_share(base_rate, "--base-rate"), cost)
     models.use_threads(model, jobs)
     features = model.features_
@@ -106,8 +107,8 @@ def _set_goal(model: Any, base_rate: float | None, cost: float | None) -> None:
 
 
 def _label_column(statements: Any, label: str | None, model: Any) -> str | None:
-    from nonself.cli import tables
     from nonself.distress.models.labels import usual_label_column
+    from nonself.workflows import tables
 
     if label is not None:
         return tables.find_columns(statements.table, [label])[0]

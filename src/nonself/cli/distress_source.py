@@ -8,14 +8,15 @@ import polars as pl
 
 from nonself import io
 from nonself.checks.errors import InputError
-from nonself.cli import tables, terminal
-from nonself.cli.source import Source
+from nonself.cli import terminal
 from nonself.data.columns import as_text, fold
 from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.layouts import identity_names, read_across
 from nonself.distress.statements.ledger import Batch, link_batches
 from nonself.distress.statements.naming import OTHER, recognise
 from nonself.distress.statements.statements import Statements
+from nonself.workflows import tables
+from nonself.workflows.source import Source
 
 
 def read_mapping(

@@ -43,16 +43,17 @@ def evaluate(
     jobs: options.Jobs = options.JOBS,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models, tables
+    from nonself.cli import facts, methods
     from nonself.cli.findings import Findings, written
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.peers import ForestPeer, NeighbourPeer
-    from nonself.cli.source import STREAM, Source
-    from nonself.cli.streaming import write_batches
+    from nonself.workflows import models, tables
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.peers import ForestPeer, NeighbourPeer
+    from nonself.workflows.source import STREAM, Source
+    from nonself.workflows.streaming import write_batches
 
     check_outputs([table], report, save_model, table=output)
     rate = options.read_rate(false_alarm_rate)
-    model = models.build(method, sequence, false_alarm_rate=rate, random_state=seed)
+    model = methods.build(method, sequence, false_alarm_rate=rate, random_state=seed)
     models.use_threads(model, jobs)
     source = Source(
         table, [label, *ids, *ignore, *categories, *filter(None, [sequence])], decimal, sheet
@@ -110,11 +111,11 @@ def evaluate(
             [
                 ("Rows read", sample),
                 *([("Without a label", f"{n:,}, left out")] if (n := labels.null_count()) else []),
-                *models.role_facts(roles),
+                *facts.role_facts(roles),
                 ("Learned from", f"{len(train):,} normal rows"),
                 ("Held out", tested.format(**counts)),
                 ("Taken as abnormal", terminal.tally(kinds)),
-                models.rate_fact(model),
+                facts.rate_fact(model),
                 *written(scored_table=output, report=report, model=save_model),
             ]
         )
@@ -126,7 +127,7 @@ def _split(labels: Any, normal: Sequence[str], seed: int) -> tuple[Any, Any, Any
     """Half of the normal rows to learn from, all other labelled rows, and which are abnormal."""
     import numpy as np
 
-    from nonself.cli.tables import label_key
+    from nonself.workflows.tables import label_key
 
     known = {label_key(text): text for text in labels.drop_nulls().unique(maintain_order=True)}
     for value in normal:

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from nonself.base.detector import NORMAL
-from nonself.cli import models, tables, terminal
-from nonself.cli.pool import Pool
-from nonself.cli.streaming import Assessed, Batch
+from nonself.cli import facts, terminal
 from nonself.stats.chance import most_by_chance
+from nonself.stats.pool import Pool
+from nonself.workflows import models, tables
+from nonself.workflows.streaming import Assessed, Batch
 
 _DRIFT_CELLS = 200_000
 
@@ -76,7 +77,7 @@ class Findings:
             f"Far more rows alarm than the rate allows: {terminal.percent(found)} against "
             f"{terminal.percent(allowed)}. Either many are abnormal, or normal has changed."
         )
-        return [excess, *(models.shift_lines(self.shifts) if self.shifts else [])]
+        return [excess, *(facts.shift_lines(self.shifts) if self.shifts else [])]
 
     def as_json(self) -> dict[str, Any]:
         verdicts = dict(self.verdicts.most_common())
@@ -100,7 +101,7 @@ class Findings:
         share = terminal.percent(self.n_alarms / max(1, self.n_rows))
         expected = f"{self.expected:,.{0 if self.expected >= 10 else 1}f}"
         alarms = f"{self.n_alarms:,} ({share}), against {expected} expected by chance"
-        return [models.rate_fact(self.model, estimated), ("Alarms", alarms), *verdicts]
+        return [facts.rate_fact(self.model, estimated), ("Alarms", alarms), *verdicts]
 
     def print_oddest(self) -> None:
         if not self.oddest:

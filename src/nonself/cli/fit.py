@@ -22,13 +22,14 @@ def fit(
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import Source
+    from nonself.cli import facts, methods
+    from nonself.workflows import models
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import Source
 
     check_outputs([table], output)
     rate = options.read_rate(false_alarm_rate)
-    model = models.build(
+    model = methods.build(
         method,
         sequence,
         false_alarm_rate=rate,
@@ -61,9 +62,9 @@ def fit(
     terminal.facts(
         [
             ("Rows read", sample),
-            *models.role_facts(roles),
+            *facts.role_facts(roles),
             ("Detector", type(model).__name__),
-            models.rate_fact(model),
+            facts.rate_fact(model),
             ("Model", output),
         ]
     )

@@ -83,17 +83,18 @@ def rules(
     seed: options.Seed = options.SEED,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models, rules_trials, tables
+    from nonself.cli import facts
     from nonself.cli.findings import written
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import Source
+    from nonself.workflows import cross_validation, models, tables
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import Source
 
     check_outputs([table], output, report, export)
     _check_options(method, export, folds, trade_off)
     source = Source(table, [*ids, *ignore, *categories], decimal, sheet)
     sample = source.sample(seed)
     target = tables.find_columns(sample.frame, [target])[0]
-    frame, y = rules_trials.split_target(sample.frame, target, predict)
+    frame, y = cross_validation.split_target(sample.frame, target, predict)
     X = tables.features(frame, without=[target, *ids, *ignore], categories=categories)
     is_number = y.dtype.kind == "f"
     settings = {
@@ -111,14 +112,16 @@ def rules(
         write_system(model.system_, export)
     folds = min(len(y), (10 if len(y) <= 5000 else 3) if folds is None else folds)
     limits = [n for n in (1, 2, 4, 8, 16, 32, 64, 128) if n < max_rules and trade_off]
-    trials = rules_trials.validate(model, X, y, [*limits, max_rules], folds, seed) if folds else []
+    trials = (
+        cross_validation.validate(model, X, y, [*limits, max_rules], folds, seed) if folds else []
+    )
     models.remember_ids(model, frame, ids)
     if output:
         model.save(output)
 
     roles = models.column_roles(model, frame.columns)
     del roles[target]
-    scores, guess = trials[-1].scores if trials else {}, rules_trials.score_guess(y)
+    scores, guess = trials[-1].scores if trials else {}, cross_validation.score_guess(y)
     if report:
         _write_report(report, model, target, source.name, len(y), folds, trials, guess)
     if json:
@@ -138,7 +141,7 @@ def rules(
             ("Rows read", sample),
             *([("Left out", f"{n_empty:,} with an empty target")] if n_empty else []),
             ("Target", f"{target} ({kind})"),
-            *models.role_facts(roles),
+            *facts.role_facts(roles),
             *([("Cross-validation", f"{folds} folds")] if folds else []),
             *((_MEASURES[key], " ".join(_compare(key, scores, guess))) for key in scores),
             *written(model=output, report=report, exported=export),

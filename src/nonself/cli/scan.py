@@ -28,16 +28,17 @@ def scan(
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models, tables
+    from nonself.cli import facts, methods
     from nonself.cli.findings import Findings, written
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import STREAM, Source
-    from nonself.cli.streaming import write_batches
     from nonself.io.sources import is_stream
+    from nonself.workflows import models, tables
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import STREAM, Source
+    from nonself.workflows.streaming import write_batches
 
     check_outputs([table], report, save_model, table=output)
     rate = options.read_rate(false_alarm_rate)
-    model = models.build(
+    model = methods.build(
         "immune",
         false_alarm_rate=rate,
         suspect_share=options.read_share(suspect_share, "--suspect-share"),
@@ -79,7 +80,7 @@ def scan(
         terminal.facts(
             [
                 ("Rows read", sample.n_rows),
-                *models.role_facts(roles),
+                *facts.role_facts(roles),
                 *findings.facts(estimated=True),
                 *written(scored_table=output, report=report, model=save_model),
             ]

@@ -46,15 +46,16 @@ def score(
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models
+    from nonself.base.kinds import Scorer
     from nonself.cli.findings import Findings, written
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import STREAM, Source
-    from nonself.cli.streaming import write_batches
+    from nonself.workflows import models
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import STREAM, Source
+    from nonself.workflows.streaming import write_batches
 
     check_outputs([model_file, table], report, table=output)
     output = STREAM if output is None and table == STREAM else output
-    model = models.load_able(model_file, "assess", "score a table")
+    model = models.load_kind(model_file, Scorer, "score a table")
     is_of_firms = hasattr(model, "features_")
     refused: dict[str, object] = {} if models.reads_sequences(model) else {"--sequence": sequence}
     if not models.is_detector(model):
@@ -153,7 +154,7 @@ def _set_rates(model: Any, rate: str | None, base_rate: str | None, caught: str 
 
 
 def _assess(model: Any, sequence: str | None, without: Sequence[str], frame: Any) -> Any:
-    from nonself.cli import tables
+    from nonself.workflows import tables
 
     if sequence is not None:
         return model.assess(frame[tables.find_columns(frame, [sequence])[0]].to_list())

@@ -36,16 +36,18 @@ def teach(
     sheet: options.Sheet = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models, tables
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import Source
-    from nonself.cli.tables import label_key
+    from nonself.base.kinds import Teachable
+    from nonself.cli import facts
+    from nonself.workflows import models, tables
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import Source
+    from nonself.workflows.tables import label_key
 
     if table is None and not forget:
         raise InputError("Give a table of confirmed rows to teach, or --forget LABEL.")
     output = output or model_file
     check_outputs([table], output)
-    model = models.load_able(model_file, "teach", "be taught")
+    model = models.load_kind(model_file, Teachable, "be taught")
     for name in forget:
         model.forget(_as_taught(model, name))
     taught: dict[str, int] = {}
@@ -80,7 +82,7 @@ def teach(
         ("Forgotten", ", ".join(forget)),
         ("Taught", terminal.tally(taught)),
         ("Rows in memory", terminal.tally(memory) or "none"),
-        models.rate_fact(model),
+        facts.rate_fact(model),
         ("Model", output),
     ]
     terminal.facts((heading, value) for heading, value in lines if value)
@@ -89,7 +91,7 @@ def teach(
 def _is_labelled(label: str, frame: Any) -> Any:
     """In a scored table whose verdicts were corrected, "unknown" is a row that nobody judged."""
     from nonself.base.detector import UNKNOWN
-    from nonself.cli.tables import read_labels
+    from nonself.workflows.tables import read_labels
 
     return (read_labels(frame, label).str.to_lowercase() != UNKNOWN).fill_null(False)
 
@@ -97,7 +99,7 @@ def _is_labelled(label: str, frame: Any) -> Any:
 def _as_taught(model: Any, label: str) -> str:
     """The spelling under which the model knows `label`, if it does."""
     from nonself.base.detector import NORMAL
-    from nonself.cli.tables import label_key
+    from nonself.workflows.tables import label_key
 
     known = {label_key(name): name for name in (*model.taught_, NORMAL)}
     return known.get(label_key(label), label)

@@ -7,11 +7,13 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
+
+from nonself.workflows.progress import Bar, Listener
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_CELL = 40
@@ -95,19 +97,6 @@ def print_json(summary: object) -> None:
     print(json.dumps(_plain(summary), indent=2, allow_nan=False))
 
 
-class Bar:
-    """A progress bar. Call it with the size of each step, or tell it where the work stands."""
-
-    def __init__(self, update: Callable[..., None] = lambda **_: None) -> None:
-        self._update = update
-
-    def __call__(self, amount: float) -> None:
-        self._update(advance=amount)
-
-    def reach(self, done: float, total: float | None) -> None:
-        self._update(completed=done, total=total)
-
-
 @contextmanager
 def progress(task: str, total: float | None = None, *, show: bool = True) -> Iterator[Bar]:
     """Show a bar while the block runs, if standard error is a terminal."""
@@ -128,6 +117,16 @@ def progress(task: str, total: float | None = None, *, show: bool = True) -> Ite
         refresh_per_second=4,
     ) as display:
         yield Bar(partial(display.update, display.add_task(clean(task), total=total)))
+
+
+class Teller(Listener):
+    """Puts the workflows' notes and progress on standard error."""
+
+    def note(self, sentence: str) -> None:
+        note(sentence)
+
+    def progress(self, task: str, total: float | None) -> AbstractContextManager[Bar]:
+        return progress(task, total)
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def tour(
 
     from nonself import io, optimize
     from nonself.cli.findings import written
-    from nonself.cli.outputs import check_outputs
+    from nonself.workflows.outputs import check_outputs
 
     if draw:
         if draw.suffix.lower() not in _PLOT_ENDINGS:

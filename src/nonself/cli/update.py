@@ -16,13 +16,15 @@ def update(
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli import models
-    from nonself.cli.outputs import check_outputs
-    from nonself.cli.source import Source
+    from nonself.base.kinds import Updatable
+    from nonself.cli import facts
+    from nonself.workflows import models
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.source import Source
 
     output = output or model_file
     check_outputs([table], output)
-    model = models.load_able(model_file, "partial_fit", "absorb new normal rows", detector=True)
+    model = models.load_kind(model_file, Updatable, "absorb new normal rows")
     models.use_threads(model, jobs)
     sample = Source(table, (), decimal, sheet, scheduler).read_for(model).sample(seed)
     with terminal.progress("Learning"):
@@ -47,9 +49,9 @@ def update(
         [
             ("Rows read", sample),
             ("Flagged before", f"{terminal.percent(flagged)} of these rows"),
-            models.rate_fact(model),
+            facts.rate_fact(model),
             ("Model", output),
         ]
     )
     if shifts:
-        terminal.say("", *models.shift_lines(shifts))
+        terminal.say("", *facts.shift_lines(shifts))

@@ -52,7 +52,7 @@ def sample_size(width: int) -> int:
     return min(MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(1, width)))
 
 
-class RowSample:
+class Reservoir:
     """Each row draws a random key, and the `size` smallest keys make the sample.
 
     The first row of each category that the sample missed joins it, so that a category seen

@@ -11,9 +11,10 @@ import polars as pl
 
 from nonself import io
 from nonself.checks.errors import InputError
-from nonself.cli import models, terminal
-from nonself.cli.pool import Pool, Sample
+from nonself.stats.pool import Pool, Sample
 from nonself.stats.sampling import sample_size
+from nonself.workflows import models
+from nonself.workflows.progress import note, progress
 
 Answer = TypeVar("Answer")
 STREAM = Path("-")
@@ -53,8 +54,8 @@ class Source:
             with self._workers(self.scheduler) as workers:
                 yield from workers.answers(function, task)
             return
-        with terminal.progress(task, show=self.path != STREAM) as bar:
-            for frame in self._read(self.path, terminal.note, bar.reach):
+        with progress(task, show=self.path != STREAM) as bar:
+            for frame in self._read(self.path, note, bar.reach):
                 yield frame, function(frame)
 
     def answer_whole(
@@ -105,7 +106,7 @@ class Source:
         )
 
     def _workers(self, address: str) -> Any:
-        from nonself.cli.workers import hire
+        from nonself.workflows.workers import hire
 
         return hire(address, self.path, self._read)
 

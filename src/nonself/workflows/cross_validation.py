@@ -8,8 +8,9 @@ import polars as pl
 from sklearn.base import clone
 
 from nonself.checks.errors import InputError
-from nonself.cli import tables, terminal
 from nonself.data.schema import Schema
+from nonself.workflows import tables
+from nonself.workflows.progress import progress
 
 _MOST_WHOLE_CLASSES = 20
 
@@ -69,7 +70,7 @@ def validate(
     if not is_number:  # dealing out rows sorted by class gives each fold its share of each
         order = order[np.argsort(y[order], kind="stable")]
     trials = []
-    with terminal.progress("Cross-validating", len(limits) * folds) as advance:
+    with progress("Cross-validating", len(limits) * folds) as advance:
         for limit in limits:
             answers, chances, n_rules = np.empty_like(y), np.zeros(len(y)), 0
             for fold in range(folds):

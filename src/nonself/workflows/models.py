@@ -1,39 +1,23 @@
 """Building, loading and describing the detectors that commands work with."""
 
-import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from nonself.base.detector import BaseDetector
+from nonself.base.kinds import NamedInputs, SequenceModel, Updatable
 from nonself.checks.errors import InputError
-from nonself.cli import tables, terminal
-from nonself.cli.options import METHODS
 from nonself.persist.archive import load
-from nonself.stats.calibration import DEFAULT_RATE, check_rate, rows_needed
-
-_NAMES_SHOWN = 8
-_SHIFTS_SHOWN = 5
+from nonself.stats.calibration import rows_needed
+from nonself.workflows import tables
 
 
-def build(method: str, sequence: str | None = None, **settings: Any) -> Any:
-    """The detector that `--method` or `--sequence` asks for. Settings of None are left out."""
-    if sequence is not None and method != "immune":
-        raise InputError("--sequence has a method of its own: leave out --method.")
-    package, kind = ("detectors", "SequenceDetector") if sequence else METHODS[method]
-    detector = getattr(importlib.import_module(f"nonself.{package}"), kind)
-    given = {name: value for name, value in settings.items() if value is not None}
-    if "suspect_share" in given and "suspect_share" not in detector().get_params():
-        raise InputError("--suspect-share works only with --method immune.")
-    check_rate(given.get("false_alarm_rate", "auto"))
-    return detector(**given)
-
-
-def load_able(path: Path, method: str, job: str, detector: bool = False) -> Any:
-    """Load a model that has `method`, or say that its kind cannot do the `job`."""
+def load_kind(path: Path, kind: type, job: str) -> Any:
+    """Load a model of a `kind` from `base.kinds`, or say that its own cannot do the `job`."""
     model = load(path)
-    if not hasattr(model, method) or (detector and not is_detector(model)):
+    if not isinstance(model, kind):
         raise InputError(
             f"{path} holds a model of kind {type(model).__name__}, which cannot {job}."
         )
@@ -41,11 +25,11 @@ def load_able(path: Path, method: str, job: str, detector: bool = False) -> Any:
 
 
 def is_detector(model: Any) -> bool:
-    return hasattr(model, "false_alarm_rate_")
+    return isinstance(model, BaseDetector)
 
 
 def reads_sequences(model: Any) -> bool:
-    return hasattr(model, "column_")
+    return isinstance(model, SequenceModel)
 
 
 def use_threads(model: Any, jobs: int | None) -> None:
@@ -86,7 +70,7 @@ def remember_ids(model: Any, frame: pl.DataFrame, ids: Sequence[str]) -> None:
 
 def number_columns(model: Any) -> list[str] | None:
     """The input columns that `model` takes as numbers, or None if it does not know their names."""
-    if hasattr(model, "number_columns_"):
+    if isinstance(model, NamedInputs):
         return model.number_columns_
     if reads_sequences(model):
         return []
@@ -116,46 +100,6 @@ def column_roles(model: Any, names: Sequence[str] = ()) -> dict[str, str]:
     return roles
 
 
-def role_facts(roles: dict[str, str]) -> list[tuple[str, str]]:
-    """`column_roles` as lines of a summary."""
-    carried = " (carried through, not learned from)"
-    headings = {
-        "number": ("Numbers", ""),
-        "category": ("Categories", ""),
-        "sequence": ("Sequences", ""),
-        "identifier": ("Identifiers", carried),
-        "date": ("Dates", carried),
-        "label": ("Label", ""),
-        "ignored": ("Ignored", ""),
-    }
-    lines = []
-    for role, (heading, remark) in headings.items():
-        if names := [name for name, taken in roles.items() if taken == role]:
-            rest = len(names) - _NAMES_SHOWN
-            listed = ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
-            lines.append((heading, listed + remark))
-    return lines
-
-
 def shifts(model: Any, rows: pl.DataFrame) -> list[str]:
     """The columns of `rows` that moved since the model learned, most moved first."""
-    return [str(shift) for shift in model.drift(rows)] if hasattr(model, "drift") else []
-
-
-def shift_lines(moved: Sequence[str]) -> list[str]:
-    """`shifts` as lines of a summary."""
-    rest = len(moved) - _SHIFTS_SHOWN
-    more = [f"  and {terminal.count(rest, 'more column')}"] if rest > 0 else []
-    return ["Columns that moved:", *(f"  {shift}" for shift in moved[:_SHIFTS_SHOWN]), *more]
-
-
-def rate_fact(model: Any, estimated: bool = False) -> tuple[str, str]:
-    """The false-alarm rate in force, and where it comes from."""
-    rate = model.false_alarm_rate_
-    origins = ["an estimate, as no rows are known to be normal"] if estimated else []
-    if model.false_alarm_rate == "auto":
-        too_few = f"auto: the smallest that these rows support; 1% needs {rows_needed(0.01)} rows"
-        origins.append(too_few if rate > DEFAULT_RATE else "auto")
-    return "False-alarm rate", terminal.percent(rate) + (
-        f" ({'; '.join(origins)})" if origins else ""
-    )
+    return [str(shift) for shift in model.drift(rows)] if isinstance(model, Updatable) else []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nonself.stats.sampling import Census, RowSample, take_census
+from nonself.stats.sampling import Census, Reservoir, take_census
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Pool:
 
     def add(self, frame: pl.DataFrame) -> None:
         if not self._frames:
-            self._sample = RowSample(self._size_for_width(frame.width), self._seed)
+            self._sample = Reservoir(self._size_for_width(frame.width), self._seed)
         start = self._sample.n_rows
         census = take_census(frame, self._sample.crowded) if self._rare else Census(len(frame), {})
         hopeful = self._sample.offer(census)

@@ -12,11 +12,11 @@ import polars as pl
 from nonself import io
 from nonself.base import partitions
 from nonself.checks.errors import InputError
-from nonself.cli import terminal
-from nonself.cli.pool import Sample, take
 from nonself.io.layout import match_names
 from nonself.io.sources import is_stream, naming
-from nonself.stats.sampling import Census, RowSample, share_out, take_census
+from nonself.stats.pool import Sample, take
+from nonself.stats.sampling import Census, Reservoir, share_out, take_census
+from nonself.workflows.progress import note, progress
 
 Read = Callable[[Path, Callable[[str], object]], Iterator[pl.DataFrame]]
 
@@ -49,7 +49,7 @@ class Workers:
 
     def sample(self, seed: int, size_for_width: Callable[[int], int]) -> Sample:
         """Count the rows of each file, and then fetch only those that were drawn."""
-        sample, lengths = RowSample(size_for_width(len(self._names)), seed), []
+        sample, lengths = Reservoir(size_for_width(len(self._names)), seed), []
         for censuses in self._map("Counting", _count):
             for census in censuses:
                 sample.offer(census)
@@ -67,9 +67,11 @@ class Workers:
         """`work(batches, *extra)` for each file, in order."""
         jobs = zip(self._files, extras or [()] * len(self._files), strict=True)
         run = partial(_work_on_file, self._read, work)
-        with terminal.progress(task, len(self._files)) as advance:
+        with progress(task, len(self._files)) as advance:
             for answer, notes in partitions.map_in_order(self._client, run, jobs):
-                terminal.note(*(note for note in notes if note not in self._told))
+                for sentence in notes:
+                    if sentence not in self._told:
+                        note(sentence)
                 self._told.update(notes)
                 yield answer
                 advance(1)

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from nonself import io
-from nonself.cli import tables
-from nonself.cli.source import STREAM, Source
 from nonself.io.writing import Write
+from nonself.workflows import tables
+from nonself.workflows.source import STREAM, Source
 
 Assessed = dict[str, np.ndarray]
 Batch = tuple[pl.DataFrame, Assessed]

@@ -1,0 +1,50 @@
+"""Lines of a summary that several commands print."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nonself.cli import terminal
+from nonself.stats.calibration import DEFAULT_RATE, rows_needed
+
+_NAMES_SHOWN = 8
+_SHIFTS_SHOWN = 5
+
+
+def role_facts(roles: dict[str, str]) -> list[tuple[str, str]]:
+    """`column_roles` as lines of a summary."""
+    carried = " (carried through, not learned from)"
+    headings = {
+        "number": ("Numbers", ""),
+        "category": ("Categories", ""),
+        "sequence": ("Sequences", ""),
+        "identifier": ("Identifiers", carried),
+        "date": ("Dates", carried),
+        "label": ("Label", ""),
+        "ignored": ("Ignored", ""),
+    }
+    lines = []
+    for role, (heading, remark) in headings.items():
+        if names := [name for name, taken in roles.items() if taken == role]:
+            rest = len(names) - _NAMES_SHOWN
+            listed = ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+            lines.append((heading, listed + remark))
+    return lines
+
+
+def shift_lines(moved: Sequence[str]) -> list[str]:
+    """`shifts` as lines of a summary."""
+    rest = len(moved) - _SHIFTS_SHOWN
+    more = [f"  and {terminal.count(rest, 'more column')}"] if rest > 0 else []
+    return ["Columns that moved:", *(f"  {shift}" for shift in moved[:_SHIFTS_SHOWN]), *more]
+
+
+def rate_fact(model: Any, estimated: bool = False) -> tuple[str, str]:
+    """The false-alarm rate in force, and where it comes from."""
+    rate = model.false_alarm_rate_
+    origins = ["an estimate, as no rows are known to be normal"] if estimated else []
+    if model.false_alarm_rate == "auto":
+        too_few = f"auto: the smallest that these rows support; 1% needs {rows_needed(0.01)} rows"
+        origins.append(too_few if rate > DEFAULT_RATE else "auto")
+    return "False-alarm rate", terminal.percent(rate) + (
+        f" ({'; '.join(origins)})" if origins else ""
+    )
