@@ -4,6 +4,7 @@ Run this file to save a model of each kind that the current format still lacks.
 """
 
 import json
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -13,10 +14,11 @@ import pytest
 
 import nonself
 from nonself.persist import archive
+from nonself.persist.storable import MODELS, Storable
 
 FOLDER = Path(__file__).parent / "formats"
 EXAMPLES = Path(__file__).parents[1] / "examples"
-PACKAGES = {kind: package for package, kinds in archive._PUBLIC_KINDS.items() for kind in kinds}
+PACKAGES = dict(reversed(place.split(".")) for place in MODELS.values())
 SAVED = sorted(FOLDER.glob("*/*.nonself"))
 
 # Settings keep the files small, or reach parts that the defaults do not store.
@@ -45,18 +47,45 @@ def answer(model, rows):
     return {name: list(cells) for name, cells in model.assess(pd.DataFrame(rows)).items()}
 
 
-def test_every_kind_is_saved_in_the_current_format():
-    assert {path.stem for path in SAVED if path.parent.name == str(archive.FORMAT)} >= set(CASES)
+def assert_same(answers, expected, **tolerance):
+    for name, cells in expected.items():
+        if isinstance(cells[0], float):
+            cells = pytest.approx(cells, nan_ok=True, **tolerance)
+        assert answers[name] == cells, name
+
+
+@pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
+def test_every_kind_is_saved_in_each_format(folder):
+    assert {path.stem for path in folder.glob("*.nonself")} >= set(CASES)
+
+
+def attributes(value, trail=""):
+    """The way to every public attribute of `value` and of its parts."""
+    if isinstance(value, Storable):
+        for name, item in vars(value).items():
+            if name[0] != "_" and not isinstance(getattr(type(value), name, 0), cached_property):
+                yield f"{trail}.{name}"
+                yield from attributes(item, f"{trail}.{name}")
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from attributes(item, trail)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("case", CASES)
+def test_a_model_comes_back_whole(case, tmp_path):
+    model, rows = build(case)
+    rows = rows if isinstance(rows, dict) else rows.to_dict("list")
+    model.save(tmp_path / "model")
+    loaded = nonself.load(tmp_path / "model")
+    assert set(attributes(loaded)) == set(attributes(model))
+    assert_same(answer(loaded, rows), answer(model, rows), rel=1e-12)
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_saved_model_answers_as_it_did(path):
     saved = json.loads(path.with_suffix(".json").read_text("utf-8"))
-    answers = answer(nonself.load(path), saved["rows"])
-    for name, cells in saved["answers"].items():
-        if isinstance(cells[0], float):
-            cells = pytest.approx(cells, rel=1e-3, abs=1e-6, nan_ok=True)
-        assert answers[name] == cells, name
+    assert_same(answer(nonself.load(path), saved["rows"]), saved["answers"], rel=1e-3, abs=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["ImmuneDetector", "NSSOM"])

@@ -27,10 +27,11 @@ from sklearn.base import is_regressor
 
 import nonself
 from nonself.persist import archive
+from nonself.persist.storable import MODELS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 N_EDITS = int(os.environ.get("NONSELF_FUZZ_EDITS", 40))
-PACKAGES = {kind: package for package, kinds in archive._PUBLIC_KINDS.items() for kind in kinds}
+PACKAGES = dict(reversed(place.split(".")) for place in MODELS.values())
 RULES = ["window", "r-chunk", "r-contiguous", "hamming"]
 CASES = [kind for kind in PACKAGES if kind != "SequenceDetector"]
 CASES += [f"SequenceDetector {rule}" for rule in RULES]

@@ -1,9 +1,6 @@
 """Model files: a zip of one JSON document and plain arrays. Loading one never runs code."""
 
-import dataclasses
 import hashlib
-import importlib
-import inspect
 import io
 import json
 import math
@@ -19,63 +16,18 @@ import numpy as np
 
 from nonself.checks.errors import InputError, ModelFileError
 from nonself.persist.atomic import replacing
+from nonself.persist.migration import Record, upgrade
+from nonself.persist.storable import Saved, Storable, describe, find_kind, require, restore
 
-FORMAT = 1
+__all__ = ["FORMAT", "Saved", "Storable", "load", "require", "save"]
+
+FORMAT = 2
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_DOCUMENT_BYTES = 64 << 20
 MAX_DOCUMENT_ENTRIES = 4_000_000
 MAX_NESTING = 200
 _DOCUMENT = "model.json"
 _SEAL = "seal.txt"
-
-# Where each kind is exported. Importing it also registers the parts that it is made of.
-_PUBLIC_KINDS = {
-    "bayes": ["Network", "NetworkDetector"],
-    "classifiers": [
-        "AIRS",
-        "ClassifierSystem",
-        "ClonalClassifier",
-        "ImmuneClassifier",
-        "ImmuneNetwork",
-        "SelectionCascade",
-    ],
-    "detectors": [
-        "DendriticCells",
-        "ImmuneDetector",
-        "NegativeSelection",
-        "NeuralDetector",
-        "PositiveSelection",
-        "SequenceDetector",
-        "VDetector",
-    ],
-    "distress": ["EarlyWarning", "RefittedScore"],
-    "fuzzy": ["FuzzyRuleClassifier", "FuzzyRuleRegressor", "FuzzySystem"],
-    "maps": ["NSSOM", "SelfOrganizingMap"],
-}
-_kinds: dict[str, type["Storable"]] = {}
-
-
-class Storable:
-    """An object that a model file can hold.
-
-    The class name and the attribute names are part of the file format. Attributes may be None,
-    booleans, numbers, text, arrays, lists, tuples, dicts and other storables. Those whose names
-    start with an underscore are caches, and are left out.
-    """
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("nonself."):
-            _kinds[cls.__name__] = cls
-
-    def _check_state(self) -> None:
-        """Raise ValueError if loaded attributes disagree: kernels do not check their bounds."""
-
-
-def require(condition: object, what: str) -> None:
-    """For `_check_state`: refuse a loaded object unless `condition` holds."""
-    if not condition:
-        raise ValueError(f"inconsistent {what}")
 
 
 def save(model: Storable, path: str | os.PathLike[str]) -> None:
@@ -148,7 +100,9 @@ def _read(archive: zipfile.ZipFile) -> Storable:
         )
     if take(_SEAL, 64) != _seal(archive):
         raise ModelFileError("was changed after it was saved. Restore it, or fit the model again.")
-    model = _unpack(document["model"], take)
+    model = _unpack(document["model"], take, version)
+    if version == 1:
+        model = upgrade(model)
     require(isinstance(model, Storable), "model")
     return model
 
@@ -184,19 +138,18 @@ def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
             return {"dict": [_pack(list(pair), arrays) for pair in value.items()]}
         case np.random.Generator() | np.random.RandomState():
             return None  # it has done its work, and scoring draws nothing
-        case Storable() if _kinds.get(type(value).__name__) is type(value):
-            state = {name: item for name, item in vars(value).items() if name[0] != "_"}
-            packed = {name: _pack(item, arrays) for name, item in state.items()}
-            return {"kind": type(value).__name__, "state": packed}
+        case Storable():
+            tag, state = describe(value)
+            return {"kind": tag, "state": {name: _pack(at, arrays) for name, at in state.items()}}
     raise InputError(f"A model file cannot hold a {type(value).__name__}.")
 
 
-def _unpack(value: Any, take: Callable[[str], bytes], depth: int = 0) -> Any:
+def _unpack(value: Any, take: Callable[[str], bytes], version: int, depth: int = 0) -> Any:
     if not isinstance(value, list | dict):
         return value
     if depth > MAX_NESTING:
         raise ModelFileError(f"is nested past the limit of {MAX_NESTING} levels.")
-    inner = partial(_unpack, take=take, depth=depth + 1)
+    inner = partial(_unpack, take=take, version=version, depth=depth + 1)
     match value:
         case list():
             return list(map(inner, value))
@@ -208,8 +161,10 @@ def _unpack(value: Any, take: Callable[[str], bytes], depth: int = 0) -> Any:
             return tuple(inner(items))
         case {"dict": list(pairs)}:
             return dict(inner(pairs))
-        case {"kind": str(kind), "state": dict(state)}:
-            return _restore(_find_kind(kind), {name: inner(item) for name, item in state.items()})
+        case {"kind": str(kind), "state": dict(state)} if version == 1:
+            return Record(kind, {name: inner(item) for name, item in state.items()})
+        case {"kind": str(tag), "state": dict(state)}:
+            return restore(find_kind(tag), {name: inner(item) for name, item in state.items()})
     raise ValueError("unknown entry")
 
 
@@ -223,26 +178,3 @@ def _array(content: bytes) -> np.ndarray:
     file.seek(0)
     array = np.load(file, allow_pickle=False)
     return array.astype(dtype.newbyteorder("="), copy=False)  # kernels read native order only
-
-
-def _restore(kind: type[Storable], state: dict[str, Any]) -> Storable:
-    for name in state:
-        require(name[0] != "_" and not inspect.isfunction(getattr(kind, name, None)), "attribute")
-    restored = object.__new__(kind)
-    vars(restored).update(state)
-    if hasattr(restored, "get_params"):
-        restored.get_params(deep=False)  # fails if a setting is absent
-    if dataclasses.is_dataclass(restored):
-        names = (field.name for field in dataclasses.fields(restored))
-        require(all(name[0] == "_" or hasattr(restored, name) for name in names), "attributes")
-    restored._check_state()
-    return restored
-
-
-def _find_kind(kind: str) -> type[Storable]:
-    for package, kinds in _PUBLIC_KINDS.items():
-        if kind in kinds:
-            return getattr(importlib.import_module(f"nonself.{package}"), kind)
-    if kind not in _kinds:
-        raise ModelFileError(f"holds a {kind[:40]!r}, which this release does not know.")
-    return _kinds[kind]
