@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nonself.checks.errors import InputError
+
+if TYPE_CHECKING:
+    from nonself.stats.chance import AlarmCount
 
 
 def update(
@@ -47,6 +50,11 @@ class AlarmChance(NamedTuple):
     def is_upper_bound(self) -> bool:
         return self.detection_rate is None
 
+    @property
+    def contradicted(self) -> bool:
+        """Whether the alarms seen rule out the rates given. `chance` is then NaN."""
+        return False
+
     def __str__(self) -> str:
         rates = (
             f"With {_percent(self.base_rate)} of rows truly abnormal and "
@@ -63,8 +71,35 @@ class AlarmChance(NamedTuple):
         )
 
 
+class _Contradicted(AlarmChance):
+    seen: "AlarmCount"
+
+    @property
+    def contradicted(self) -> bool:
+        return True
+
+    def __str__(self) -> str:
+        caught = self.base_rate * (1 if self.detection_rate is None else self.detection_rate)
+        share = caught + (1 - self.base_rate) * self.false_alarm_rate
+        found = self.seen.n_alarms / self.seen.n_rows
+        cause = (
+            "more rows are abnormal than that, or normal has changed"
+            if found > share
+            else "fewer rows are abnormal than that, or fewer of them are caught"
+        )
+        return (
+            f"No chance that an alarm is real can be given. With {_percent(self.base_rate)} of "
+            f"rows truly abnormal, {'at most' if self.is_upper_bound else 'about'} "
+            f"{_percent(share)} would alarm, but {_percent(found)} did: either {cause}."
+        )
+
+
 def alarm_chance(
-    base_rate: float, false_alarm_rate: float, detection_rate: float | None = None
+    base_rate: float,
+    false_alarm_rate: float,
+    detection_rate: float | None = None,
+    *,
+    seen: "AlarmCount | None" = None,
 ) -> AlarmChance:
     """The chance that an alarm is real.
 
@@ -74,6 +109,7 @@ def alarm_chance(
     false_alarm_rate : the share of normal rows that are flagged
     detection_rate : the measured share of abnormal rows that are flagged. With None, all of them
         are taken to be, which gives an upper bound.
+    seen : the alarms of a scored table. If these rates cannot have raised them, no chance is given.
     """
     caught = 1.0 if detection_rate is None else detection_rate
     _check_probabilities(
@@ -81,6 +117,13 @@ def alarm_chance(
     )
     if base_rate * caught + (1 - base_rate) * false_alarm_rate == 0:
         raise InputError("At these rates no alarm is ever raised.")
+    if seen is not None and (
+        seen.is_more_than(base_rate * caught)
+        or (detection_rate is not None and seen.is_less_than(base_rate * caught))
+    ):
+        refusal = _Contradicted(math.nan, base_rate, false_alarm_rate, detection_rate)
+        refusal.seen = seen
+        return refusal
     chance = update(base_rate, caught, 1 - false_alarm_rate, True)
     return AlarmChance(chance, base_rate, false_alarm_rate, detection_rate)
 

@@ -52,30 +52,51 @@ def sample_size(width: int) -> int:
     return min(MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(1, width)))
 
 
-class Reservoir:
+class Lottery:
     """Each row draws a random key, and the `size` smallest keys make the sample.
 
-    The first row of each category that the sample missed joins it, so that a category seen
-    anywhere counts as seen. Offer the pieces in order, gather the rows of `wanted`, then `finish`.
+    `size` may be lowered on the way. `rows` holds the numbers of the sampled rows, in order.
+    """
+
+    def __init__(self, size: int, seed: Any) -> None:
+        self.size, self.n_rows = size, 0
+        self.rows = np.empty(0, dtype=np.int64)
+        self._rng, self._keys, self._bar = np.random.default_rng(seed), np.empty(0), 1.0
+
+    def offer(self, n_rows: int) -> np.ndarray:
+        """Take in more rows. Give the positions that stay, among the kept rows and then these."""
+        keys, n_kept = self._rng.random(n_rows), len(self.rows)
+        hopeful = np.flatnonzero(keys < self._bar)
+        staying = np.concatenate([np.arange(n_kept), hopeful + n_kept])
+        self._keys = np.concatenate([self._keys, keys[hopeful]])
+        self.rows = np.concatenate([self.rows, hopeful + self.n_rows])
+        self.n_rows += n_rows
+        if len(staying) > self.size:
+            self._bar = np.partition(self._keys, self.size)[self.size]
+            kept = self._keys < self._bar
+            staying, self._keys, self.rows = staying[kept], self._keys[kept], self.rows[kept]
+        return staying
+
+
+class Reservoir:
+    """The rows of a `Lottery`, and the first row of each category that it missed.
+
+    So a category seen anywhere counts as seen. Offer the pieces in order, gather the rows of
+    `wanted`, then `finish`.
     """
 
     def __init__(self, size: int, seed: Any) -> None:
         self.size = size
         self.n_rows = 0
         self.crowded: set[int] = set()
-        self._rng = np.random.default_rng(seed)
-        self._keys, self._rows = np.empty(0), np.empty(0, dtype=np.int64)
-        self._bar = 1.0
+        self._lottery = Lottery(size, seed)
         self._first_rows: dict[int, dict[str | None, int]] = {}
 
     def offer(self, census: Census) -> np.ndarray:
         """Take in the next piece, and give the positions in it that may end in the sample."""
-        keys = self._rng.random(census.n_rows)
-        hopeful = keys < self._bar
-        self._keys = np.concatenate([self._keys, keys[hopeful]])
-        self._rows = np.concatenate([self._rows, np.flatnonzero(hopeful) + self.n_rows])
-        if len(self._rows) > 1.5 * self.size:
-            self._trim()
+        self._lottery.offer(census.n_rows)
+        drawn, hopeful = self._lottery.rows, np.zeros(census.n_rows, dtype=bool)
+        hopeful[drawn[drawn.searchsorted(self.n_rows) :] - self.n_rows] = True
         for column, firsts in census.first_rows.items():
             known = self._first_rows.setdefault(column, {})
             new = {text: row for text, row in (firsts or {}).items() if text not in known}
@@ -90,16 +111,15 @@ class Reservoir:
 
     def wanted(self) -> np.ndarray:
         """The numbers of the rows that `finish` needs, in order."""
-        self._trim()
         firsts = [row for known in self._first_rows.values() for row in known.values()]
-        return np.union1d(self._rows, np.array(firsts, dtype=np.int64))
+        return np.union1d(self._lottery.rows, np.array(firsts, dtype=np.int64))
 
     def finish(self, gathered: Any) -> tuple[Any, np.ndarray]:
         """The sample and its rows' numbers, from a data frame that holds the rows of `wanted`."""
         frame, wanted = nw.from_native(gathered, eager_only=True), self.wanted()
         if self.n_rows <= self.size:
             return gathered, wanted
-        drawn = take_census(frame[wanted.searchsorted(self._rows)], self.crowded).first_rows
+        drawn = take_census(frame[wanted.searchsorted(self._lottery.rows)], self.crowded).first_rows
         missed = {
             row
             for column, known in self._first_rows.items()
@@ -107,11 +127,5 @@ class Reservoir:
             if text not in (drawn.get(column) or ())
         }
         rare = np.array(sorted(missed)[: int(_RARE_SHARE * self.size)], dtype=np.int64)
-        rows = np.union1d(self._rows, rare)
+        rows = np.union1d(self._lottery.rows, rare)
         return frame[wanted.searchsorted(rows)].to_native(), rows
-
-    def _trim(self) -> None:
-        if len(self._keys) > self.size:
-            self._bar = np.partition(self._keys, self.size)[self.size]
-            kept = self._keys < self._bar
-            self._keys, self._rows = self._keys[kept], self._rows[kept]
