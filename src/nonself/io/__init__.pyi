@@ -1,5 +1,5 @@
 from .formulas import FORMULA_START as FORMULA_START
-from .numerals import parse_numbers as parse_numbers
+from .reading import parse_numbers as parse_numbers
 from .reading import read_batches as read_batches
 from .reading import read_cells as read_cells
 from .reading import read_table as read_table

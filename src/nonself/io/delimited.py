@@ -15,9 +15,10 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
+from nonself.data.notation import CODE
 from nonself.io.cells import Cells, check_width, empty_rows, stack, unstack
 from nonself.io.formulas import unshield
-from nonself.io.kinds import CODE, Kinds
+from nonself.io.kinds import Kinds
 from nonself.io.layout import HEAD_ROWS, UNNAMED, column_keys, find_header, uneven_row
 from nonself.io.request import Request
 from nonself.io.sources import Source

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from nonself.checks.errors import InputError
+from nonself.data.notation import parse_numbers as parse_numbers
 from nonself.io.cells import Cells
 from nonself.io.delimited import delimited_blocks, delimited_rows
 from nonself.io.kinds import Kinds
@@ -36,6 +37,9 @@ def read_batches(
     decimal: str | None = None,
     sheet: str | int | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    units: dict[str, str] | None = None,
     on_progress: Callable[[int, int | None], object] | None = None,
     on_note: Callable[[str], object] | None = None,
 ) -> Iterator[pl.DataFrame]:
@@ -50,10 +54,16 @@ def read_batches(
     decimal : "." or ",", for a file that leaves the decimal mark in doubt
     sheet : the name of a workbook's sheet, or its number from 1
     header : whether a row names the columns; by default, that is found out
+    separator : the character between cells, "tab" or "space"; by default, that is found out
+    encoding : such as "cp1250"; by default, that is found out
+    units : each column's unit or currency. A column in another is refused, and the others that
+        are met are added to this dict.
     on_progress : called with the bytes done and the bytes to do (None for a pipe)
     on_note : called with a sentence on each thing left out, such as a title or a totals row
     """
-    request = Request(text, numbers, decimal, sheet, header, on_progress, on_note)
+    request = Request(
+        text, numbers, decimal, sheet, header, separator, encoding, units, on_progress, on_note
+    )
     with open_sources(path, twice=numbers is None) as sources:
         is_parquet = {source.kind == "parquet" for source in sources}
         if len(is_parquet) > 1:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from nonself.io.numerals import check_decimal
+from nonself.data.columns import fold
+from nonself.data.numerals import check_decimal, check_unit
 
 
 @dataclass
@@ -15,6 +16,9 @@ class Request:
     decimal: str | None = None
     sheet: str | int | None = None
     header: bool | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    units: dict[str, str] | None = None
     on_progress: Callable[[int, int | None], object] | None = None
     on_note: Callable[[str], object] | None = None
     _told: set[str] = field(default_factory=set)
@@ -22,6 +26,12 @@ class Request:
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
         self.text = [self.text] if isinstance(self.text, str) else list(self.text)
+
+    def meet_unit(self, name: str, unit: str | None) -> None:
+        """Check a column's unit against the one that the caller expects, or else record it."""
+        if unit and self.units is not None:
+            known = next((known for known in self.units if fold(known) == fold(name)), name)
+            check_unit(name, unit, self.units.setdefault(known, unit))
 
     def note(self, sentence: str) -> None:
         """Tell the caller once, though a file may be read twice."""

@@ -66,7 +66,8 @@ def naming(path: FilePath) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        cause = re.sub(r"^[A-Z](?=[a-z])", lambda first: first[0].lower(), str(error))
+        raise InputError(f"{name}: {cause}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{name}: the gzip file is cut short or damaged.") from error
     except OSError as error:

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
+from nonself.data.readings import readings
 from nonself.io.cells import Cells, empty_rows, stack
 from nonself.io.layout import NUMERAL, UNNAMED, uneven_row
-from nonself.io.numerals import readings
 from nonself.io.request import Request
 
 _MAX_FOOTER_ROWS = 30
