@@ -53,6 +53,10 @@ _OHLSON = {
 }
 _OHLSON_CUT = float(logit(0.038))
 _ZMIJEWSKI = {"return_on_assets": -4.513, "liabilities_to_assets": 5.679, "current_ratio": 0.004}
+ZAVGREN_VARIABLES = (
+    *("average_inventory_to_sales", "receivables_to_inventory", "cash_to_assets", "quick_ratio"),
+    *("return_on_capital", "long_term_debt_to_capital", "capital_turnover"),
+)
 _ZAVGREN = {
     "average_inventory_to_sales": -0.108,
     "receivables_to_inventory": -1.583,
