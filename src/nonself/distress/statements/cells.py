@@ -10,9 +10,7 @@ import polars as pl
 from nonself import io
 from nonself.checks.errors import InputError
 from nonself.data.columns import MISSING_WORDS, Columns, as_text, factorize
-from nonself.io.numerals import ambiguity
 
-_POINT_EITHER_WAY = re.compile(r"[^\d.,]*[1-9]\d{0,2}\.\d{3}[^\d.,]*")
 _YEAR = re.compile(r"(?<!\d)(?:1[89]|2[01])\d\d(?!\d)|^(?:19|20)\d\d(?=[01]\d[0-3]\d$)")
 _SHORT_YEAR = re.compile(
     r"(?:fy ?'?|(?:\d\d?[ -])?[a-z]{3,9}[ -]'?|\d\d?[./-]\d\d?[./-])(\d\d)", re.IGNORECASE
@@ -22,30 +20,7 @@ _SHORT_YEAR = re.compile(
 def parse_amounts(cells: Sequence[Any], decimal: str | None) -> list[float | None]:
     """NaN for a blank and None for a word."""
     cells = [cell if type(cell) in (int, float) else as_text(cell) for cell in cells]
-    try:
-        amounts = io.parse_numbers(cells, decimal=decimal)
-    except InputError:
-        if decimal is not None:
-            raise
-        # No cell shows a decimal comma, and money is not written to three places.
-        return io.parse_numbers(cells, decimal=".")
-    if decimal is None:
-        _refuse_points_among_whole_amounts(cells, amounts)
-    return amounts
-
-
-def _refuse_points_among_whole_amounts(cells: list[Any], amounts: list[float | None]) -> None:
-    """If 1.234 is the only kind of fraction among whole amounts, it may well be 1234."""
-    doubtful, has_whole = [], False
-    for cell, amount in zip(cells, amounts, strict=True):
-        if isinstance(cell, str) and _POINT_EITHER_WAY.fullmatch(cell):
-            doubtful += [cell] if amount is not None and abs(amount) < 1_000 else []
-        elif amount and amount == amount:
-            if amount % 1:
-                return
-            has_whole = True
-    if doubtful and has_whole:
-        raise ambiguity(doubtful[0])
+    return io.parse_numbers(cells, decimal=decimal, amounts=True)
 
 
 def read_amounts(columns: Columns, names: list[str], decimal: str | None) -> list[np.ndarray]:

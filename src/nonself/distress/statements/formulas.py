@@ -124,9 +124,31 @@ FURTHER = {
     },
 }
 
+# What the failure models look at beside those.
+SIGNALS = {
+    "ebitda_to_liabilities": _over("ebitda", "total_liabilities", LOW),
+    "liquid_assets_to_liabilities": _over("liquid_assets", "total_liabilities", LOW),
+    "loss_to_market_value": Formula(
+        ("net_income", "market_value"),
+        lambda income, value: np.maximum(-income, 0) / value,
+        "market_value",
+        HIGH,
+    ),
+    # Equity over assets, were this year's loss to come again.
+    "equity_after_another_loss": Formula(
+        ("liabilities_to_assets", "return_on_assets"),
+        lambda owed, earned: 1 - owed + np.minimum(earned, 0),
+        risky=LOW,
+    ),
+    "last_years_return_on_assets": Formula((PREVIOUS + "return_on_assets",), np.copy, risky=LOW),
+}
+
 # Sums that only stand inside a ratio. When one is blank, its own parts are named.
 SUMS = {
     "quick_assets": Formula(("current_assets", "inventory"), np.subtract),
+    "liquid_assets": Formula(
+        ("quick_assets", "receivables"), lambda quick, due: np.maximum(quick - due, 0)
+    ),
     "capital_employed": Formula(("total_assets", "current_liabilities"), np.subtract),
     "operating_capital": Formula(("working_capital", "fixed_assets"), np.add),
     "average_inventory": _average("inventory"),
@@ -164,7 +186,7 @@ VARIABLES = {
     "log_tangible_assets": Formula(("tangible_assets",), np.log, "tangible_assets"),
 }
 
-FORMULAS = RATIOS | CHANGES | FURTHER | SUMS | VARIABLES
+FORMULAS = RATIOS | CHANGES | FURTHER | SIGNALS | SUMS | VARIABLES
 
 
 def looks_back(name: str) -> set[str]:

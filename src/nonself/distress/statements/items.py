@@ -101,6 +101,7 @@ IDENTITIES = (
     Identity("ebit", "ebitda", -1, "depreciation"),
     Identity("ebit", "pretax_profit", +1, "interest_expense"),
     Identity("depreciation", "ebitda", -1, "ebit"),
+    Identity("ebitda", "ebit", +1, "depreciation"),
     # The last three are the usual stand-ins, not identities.
     Identity("funds_from_operations", "operating_cash_flow"),
     Identity("funds_from_operations", "net_income", +1, "depreciation"),
