@@ -1,29 +1,35 @@
-"""The one way in which kernels are compiled.
+"""The one way in which kernels are compiled."""
 
-Numba's cache watches only a function's own file, so kernels that call each other share a file.
-"""
-
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 
+from nonself.kernels.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
+    with contextlib.suppress(RuntimeError):  # no writable cache folder
+        compiled._cache = KernelCache(function, compiled)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL, and so is safe under threads and fork."""
-    return _compile(function)
+    return _compile(function, fastmath=False)  # if unset, its first caller would decide
 
 
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered and fused for SIMD. NaN tests stay correct."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def inner_kernel(function: Function) -> Function:
+    """A step that only kernels call, merged into each. It cannot allocate arrays."""
+    return _compile(function, fastmath=False, forceinline=True, no_cpython_wrapper=True, _nrt=False)
