@@ -1,7 +1,8 @@
-"""Short float32 vectors for kernels, which stay in SIMD registers.
+"""Short vectors for kernels, which stay in SIMD registers.
 
 Numba's own loops carry too much overhead for runs of 16 or 64 numbers. LLVM splits these vectors
-into whatever registers the processor has. Nothing here checks bounds.
+into whatever registers the processor has. Nothing here checks bounds. A vector has the type of the
+array that it came from, and arithmetic is for floats.
 """
 
 import operator
@@ -14,17 +15,20 @@ from numba.extending import intrinsic, models, overload, register_model
 
 _FLOAT, _INTEGER = ir.FloatType(), ir.IntType(32)
 
+LINE_BYTES = 64  # a cache line, and the widest register
+
 
 class Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(name=f"Lanes({width})")
+    def __init__(self, width: int, dtype: Any = types.float32) -> None:
+        self.width, self.dtype = width, dtype
+        super().__init__(name=f"Lanes({width}, {dtype})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(_FLOAT, kind.width))
+        number = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(number, kind.width))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any) -> Any:
@@ -53,17 +57,28 @@ def _halve(builder: Any, vector: Any, width: int, join: Any) -> Any:
     return vector
 
 
-@intrinsic(prefer_literal=True)
-def load(_: Any, array: Any, at: Any, width: Any) -> Any:
-    """`width` numbers of a contiguous float32 array, from flat position `at`."""
+@intrinsic
+def line_width(_: Any, array: Any) -> Any:
+    """How many of the array's numbers fill a cache line, as a width that `load` takes."""
+    width = 8 * LINE_BYTES // array.dtype.bitwidth
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(_FLOAT, width.literal_value)
+        return context.get_constant(types.intp, width)
+
+    return types.literal(width)(array), build
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, at: Any, width: Any) -> Any:
+    """`width` numbers of a contiguous array, from flat position `at`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
         return builder.load(
             _address(context, builder, array, arguments[0], arguments[1], vector), align=4
         )
 
-    return Lanes(width.literal_value)(array, types.intp, width), build
+    return Lanes(width.literal_value, array.dtype)(array, types.intp, width), build
 
 
 @intrinsic
@@ -84,13 +99,43 @@ def repeat(_: Any, value: Any, width: Any) -> Any:
 
 
 @intrinsic
+def repeat_like(_: Any, value: Any, lanes: Any) -> Any:
+    """`value` in a vector with the width and type of `lanes`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _repeat(builder, arguments[0], lanes.width)
+
+    return lanes(lanes.dtype, lanes), build
+
+
+@intrinsic
+def any_less(_: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(left.width))
+        return cgutils.is_true(builder, flags)
+
+    return types.boolean(left, left), build
+
+
+@intrinsic
+def differs(_: Any, left: Any, right: Any) -> Any:
+    """1 in each lane where the two are not equal, as NaN never is, and 0 in the others."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        one, zero = (arguments[0].type([number] * left.width) for number in (1.0, 0.0))
+        return builder.select(builder.fcmp_unordered("!=", *arguments), one, zero)
+
+    return left(left, left), build
+
+
+@intrinsic
 def choose(_: Any, left: Any, right: Any, if_less: Any, otherwise: Any) -> Any:
     """Lane by lane, `if_less if left < right else otherwise`. NaN is never less."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
 
-    return left(left, right, if_less, otherwise), build
+    return if_less(left, right, if_less, otherwise), build
 
 
 @intrinsic
@@ -98,7 +143,7 @@ def total(_: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.extract_element(_halve(builder, arguments[0], 1, builder.fadd), _INTEGER(0))
 
-    return types.float32(lanes), build
+    return lanes.dtype(lanes), build
 
 
 @intrinsic
@@ -135,7 +180,7 @@ def _function(name: str, arity: int) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0].type
         kind = ir.FunctionType(vector, [vector] * arity)
-        llvm_name = f"llvm.{name}.v{vector.count}f32"
+        llvm_name = f"llvm.{name}.v{vector.count}f{signature.return_type.dtype.bitwidth}"
         return builder.call(
             cgutils.get_or_insert_function(builder.module, kind, llvm_name), arguments
         )
@@ -156,6 +201,11 @@ def magnitude(_: Any, lanes: Any) -> Any:
 @intrinsic
 def root(_: Any, lanes: Any) -> Any:
     return lanes(lanes), _function("sqrt", 1)
+
+
+@intrinsic
+def power(_: Any, lanes: Any, exponents: Any) -> Any:
+    return lanes(lanes, lanes), _function("pow", 2)
 
 
 def _define(symbol: Any, instruction: str) -> None:

@@ -1,176 +1,129 @@
 """The compiled loops of the distance engine.
 
-A tile is one SIMD vector of points, laid out a dimension to a row. It meets `_GROUP` cells at a
-time, and their running sums stay in registers. Numba vectorises only innermost loops, which would
-keep those sums in memory, so the two inner steps are written as LLVM vector instructions. LLVM
-splits a vector to suit the processor. Every lane does the same sums in the same order, so a
+A tile is one vector of points, laid out a dimension to a row. It meets `_GROUP` cells at a time,
+and their running sums stay in registers. Every lane does the same sums in the same order, so a
 distance never depends on its batch.
 """
 
-from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from nonself.kernels.compiling import kernel
+from nonself.kernels import lanes
+from nonself.kernels.compiling import inner_kernel, kernel
 
 HAMMING = 0.0  # the order that counts the dimensions that differ
 
-_VECTOR_BYTES = 64
-_GROUP = 6  # twelve of the sixteen AVX2 registers
+_GROUP = 6  # their sums take twelve of the sixteen AVX2 registers
 
 
-class _Lanes:
-    """Emit instructions on vectors of one float type."""
-
-    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
-        self.builder = builder
-        self.width = 8 * _VECTOR_BYTES // dtype.bitwidth
-        self.type = ir.VectorType(context.get_value_type(dtype), self.width)
-        self._suffix = f"v{self.width}f{dtype.bitwidth}"
-
-    def constant(self, value: float) -> Any:
-        return ir.Constant(self.type, [float(value)] * self.width)
-
-    def repeat(self, scalar: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(scalar.type, self.width), None)
-        first = ir.Constant(ir.VectorType(cgutils.int32_t, self.width), None)
-        vector = self.builder.insert_element(empty, scalar, cgutils.int32_t(0))
-        return self.builder.shuffle_vector(vector, empty, first)
-
-    def load(self, array: Any, row: Any) -> Any:
-        return self.builder.load(self._address(array, row), align=1)
-
-    def store(self, array: Any, row: Any, vector: Any) -> None:
-        self.builder.store(vector, self._address(array, row), align=1)
-
-    def call(self, name: str, *vectors: Any) -> Any:
-        signature = ir.FunctionType(self.type, [self.type] * len(vectors))
-        name = f"llvm.{name}.{self._suffix}"
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(function, vectors)
-
-    def less(self, left: Any, right: Any) -> Any:
-        return self.builder.fcmp_ordered("<", left, right)
-
-    def _address(self, array: Any, row: Any) -> Any:
-        rows = ir.VectorType(array.data.type.pointee, self.width).as_pointer()
-        row = cgutils.intp_t(row) if isinstance(row, int) else row
-        return self.builder.gep(self.builder.bitcast(array.data, rows), [row])
+@inner_kernel
+def _add(total: Any, points: Any, cell: float, order: float) -> Any:
+    """Add one dimension's part of the distances from `points` to a cell."""
+    gap = points - lanes.repeat_like(cell, points)
+    size = lanes.magnitude(gap)
+    if order == 2:
+        return lanes.multiply_add(gap, gap, total)
+    if order == 1:
+        return total + size
+    if order == 3:
+        return lanes.multiply_add(gap * gap, size, total)
+    if order == np.inf:
+        return lanes.choose(total, size, size, total)
+    if order == HAMMING:
+        return total + lanes.differs(gap, lanes.repeat_like(0, gap))
+    return total + lanes.power(size, lanes.repeat_like(order, size))
 
 
-def _unpack(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    return [
-        context.make_array(kind)(context, builder, value)
-        if isinstance(kind, types.Array)
-        else value
-        for kind, value in zip(signature.args, arguments, strict=True)
-    ]
+@inner_kernel
+def _sums(tile: np.ndarray, cells: np.ndarray, first: int, order: float) -> Any:
+    """A vector of sums for each cell of the group from `first`. Past the last, infinite."""
+    width, last = lanes.line_width(tile), len(cells) - 1
+    a = lanes.repeat_like(0, lanes.load(tile, 0, width))
+    b = lanes.repeat_like(np.inf if first + 1 > last else 0, a)
+    c = lanes.repeat_like(np.inf if first + 2 > last else 0, a)
+    d = lanes.repeat_like(np.inf if first + 3 > last else 0, a)
+    e = lanes.repeat_like(np.inf if first + 4 > last else 0, a)
+    f = lanes.repeat_like(np.inf if first + 5 > last else 0, a)
+    for dim in range(len(tile)):
+        points, at = lanes.load(tile, dim * width, width), np.uintp(dim)
+        a = _add(a, points, cells[np.uintp(first), at], order)
+        b = _add(b, points, cells[np.uintp(min(first + 1, last)), at], order)
+        c = _add(c, points, cells[np.uintp(min(first + 2, last)), at], order)
+        d = _add(d, points, cells[np.uintp(min(first + 3, last)), at], order)
+        e = _add(e, points, cells[np.uintp(min(first + 4, last)), at], order)
+        f = _add(f, points, cells[np.uintp(min(first + 5, last)), at], order)
+    return a, b, c, d, e, f
 
 
-def _terms(lanes: _Lanes, order: Any) -> dict[float | None, Callable[[Any, Any], Any]]:
-    """For each order, how one dimension's difference joins the sum. None is any other order."""
-    build, zero, one = lanes.builder, lanes.constant(0), lanes.constant(1)
-
-    def size(gap: Any) -> Any:
-        return lanes.call("fabs", gap)
-
-    return {
-        2.0: lambda total, gap: lanes.call("fmuladd", gap, gap, total),
-        1.0: lambda total, gap: build.fadd(total, size(gap)),
-        3.0: lambda total, gap: lanes.call("fmuladd", build.fmul(gap, gap), size(gap), total),
-        np.inf: lambda total, gap: build.select(lanes.less(total, size(gap)), size(gap), total),
-        HAMMING: lambda total, gap: build.fadd(
-            total, build.select(build.fcmp_unordered("!=", gap, zero), one, zero)
-        ),
-        None: lambda total, gap: build.fadd(
-            total, lanes.call("pow", size(gap), lanes.repeat(order))
-        ),
-    }
+@inner_kernel
+def _measure(tile: np.ndarray, cells: np.ndarray, first: int, order: float) -> Any:
+    """`_sums`, with each common order as a constant, which takes the tests out of its loop."""
+    if order == 2:
+        return _sums(tile, cells, first, 2.0)
+    if order == 1:
+        return _sums(tile, cells, first, 1.0)
+    if order == 3:
+        return _sums(tile, cells, first, 3.0)
+    if order == np.inf:
+        return _sums(tile, cells, first, np.inf)
+    if order == HAMMING:
+        return _sums(tile, cells, first, HAMMING)
+    return _sums(tile, cells, first, order)
 
 
-@intrinsic
-def _measure(_: Any, tile: Any, cells: Any, first: Any, order: Any, sums: Any) -> Any:
-    """Fill `sums` for the group of cells from `first`. Rows past the last cell are infinite."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes = _Lanes(context, builder, signature.args[0].dtype)
-        tile, cells, first, order, sums = _unpack(context, builder, signature, arguments)
-        n_cells, n_dims = cgutils.unpack_tuple(builder, cells.shape)
-        members = [builder.add(first, first.type(at)) for at in range(_GROUP)]
-        exist = [builder.icmp_signed("<", member, n_cells) for member in members]
-        starts = [
-            builder.gep(cells.data, [builder.mul(builder.select(real, member, first), n_dims)])
-            for real, member in zip(exist, members, strict=True)
-        ]
-        totals = [cgutils.alloca_once_value(builder, lanes.constant(0)) for _ in members]
-        done = builder.append_basic_block("done")
-        for case, join in _terms(lanes, order).items():
-            chosen = cgutils.true_bit
-            if case is not None:
-                chosen = builder.fcmp_ordered("==", order, order.type(case))
-            with builder.if_then(chosen):
-                with cgutils.for_range(builder, n_dims) as dim:
-                    points = lanes.load(tile, dim.index)
-                    for start, total in zip(starts, totals, strict=True):
-                        cell = lanes.repeat(builder.load(builder.gep(start, [dim.index])))
-                        builder.store(join(builder.load(total), builder.fsub(points, cell)), total)
-                builder.branch(done)
-        builder.unreachable()
-        builder.position_at_end(done)
-        for at, (real, total) in enumerate(zip(exist, totals, strict=True)):
-            lanes.store(sums, at, builder.select(real, builder.load(total), lanes.constant(np.inf)))
-
-    return types.void(tile, cells, types.intp, tile.dtype, sums), emit
+@inner_kernel
+def _least(group: Any, ceiling: Any) -> Any:
+    for at in range(_GROUP):
+        ceiling = lanes.choose(group[at], ceiling, group[at], ceiling)
+    return ceiling
 
 
-@intrinsic
-def _merge(_: Any, sums: Any, first: Any, best: Any, positions: Any) -> Any:
-    """Insert a group's `sums` into each lane's sorted `best`. Of equals, the earlier leads."""
+@inner_kernel
+def _sift(new: Any, moving: Any, held: Any) -> Any:
+    """Swap two (sums, positions) pairs in the lanes where `new` is less than what is held."""
+    return (
+        lanes.choose(new, held[0], held[0], moving[0]),
+        lanes.choose(new, held[0], held[1], moving[1]),
+    ), (
+        lanes.choose(new, held[0], moving[0], held[0]),
+        lanes.choose(new, held[0], moving[1], held[1]),
+    )
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes = _Lanes(context, builder, signature.args[0].dtype)
-        sums, first, best, positions = _unpack(context, builder, signature, arguments)
-        k = builder.extract_value(best.shape, 0)
-        worst = lanes.load(best, builder.sub(k, k.type(1)))
-        news = [lanes.load(sums, at) for at in range(_GROUP)]
-        nearer = reduce(builder.or_, [lanes.less(new, worst) for new in news])
-        some = builder.bitcast(nearer, ir.IntType(lanes.width))
-        with builder.if_then(cgutils.is_true(builder, some)):
-            numbers = [lanes.repeat(builder.add(first, first.type(at))) for at in range(_GROUP)]
-            carried = [
-                [cgutils.alloca_once_value(builder, vector) for vector in pair]
-                for pair in zip(news, numbers, strict=True)
-            ]
-            with cgutils.for_range(builder, k) as slot:
-                held = [lanes.load(best, slot.index), lanes.load(positions, slot.index)]
-                for new, pair in zip(news, carried, strict=True):
-                    swap = lanes.less(new, held[0])
-                    for side, pointer in enumerate(pair):
-                        moving = builder.load(pointer)
-                        builder.store(builder.select(swap, held[side], moving), pointer)
-                        held[side] = builder.select(swap, moving, held[side])
-                lanes.store(best, slot.index, held[0])
-                lanes.store(positions, slot.index, held[1])
 
-    return types.void(sums, types.int32, best, positions), emit
+@inner_kernel
+def _merge(group: Any, first: int, best: np.ndarray, positions: np.ndarray) -> None:
+    """Insert a group's sums into each lane's sorted `best`. Of equals, the earlier leads."""
+    width = lanes.line_width(best)
+    like = lanes.load(positions, 0, width)
+    a = group[0], lanes.repeat_like(first, like)
+    b = group[1], lanes.repeat_like(first + 1, like)
+    c = group[2], lanes.repeat_like(first + 2, like)
+    d = group[3], lanes.repeat_like(first + 3, like)
+    e = group[4], lanes.repeat_like(first + 4, like)
+    f = group[5], lanes.repeat_like(first + 5, like)
+    for slot in range(len(best)):
+        held = lanes.load(best, slot * width, width), lanes.load(positions, slot * width, width)
+        a, held = _sift(group[0], a, held)
+        b, held = _sift(group[1], b, held)
+        c, held = _sift(group[2], c, held)
+        d, held = _sift(group[3], d, held)
+        e, held = _sift(group[4], e, held)
+        f, held = _sift(group[5], f, held)
+        lanes.store(best, slot * width, held[0])
+        lanes.store(positions, slot * width, held[1])
 
 
 @kernel
 def _vectors(count: int, like: np.ndarray) -> np.ndarray:
     """Room for `count` vectors, aligned so that none straddles two cache lines."""
-    width = _VECTOR_BYTES // like.itemsize
+    width = lanes.LINE_BYTES // like.itemsize
     room = np.zeros((count + 1) * width, dtype=like.dtype)
-    skip = (_VECTOR_BYTES - np.intp(room.ctypes.data) % _VECTOR_BYTES) // like.itemsize
+    skip = (lanes.LINE_BYTES - np.intp(room.ctypes.data) % lanes.LINE_BYTES) // like.itemsize
     return room[skip : skip + count * width].reshape(count, width)
 
 
-@kernel
+@inner_kernel
 def _fill_tile(tile: np.ndarray, points: np.ndarray, start: int) -> int:
     used = min(tile.shape[1], len(points) - start)
     for lane in range(used):
@@ -187,7 +140,9 @@ def all_powers(points: np.ndarray, cells: np.ndarray, order: float, powers: np.n
     for start in range(0, len(cells), tile.shape[1]):
         used = _fill_tile(tile, cells, start)
         for first in range(0, len(points), _GROUP):
-            _measure(tile, points, first, order, sums)
+            group = _measure(tile, points, first, order)
+            for at in range(_GROUP):
+                lanes.store(sums, at * tile.shape[1], group[at])
             for at in range(min(_GROUP, len(points) - first)):
                 for lane in range(used):
                     powers[np.uintp(first + at), np.uintp(start + lane)] = sums[at, lane]
@@ -198,9 +153,8 @@ def least_powers(
     points: np.ndarray, cells: np.ndarray, order: float, powers: np.ndarray, found: np.ndarray
 ) -> None:
     """Fill `powers` with each point's least distances, unrooted, and `found` with their cells."""
-    k = powers.shape[1]
-    tile, sums = _vectors(cells.shape[1], cells), _vectors(_GROUP, cells)
-    best = _vectors(k, cells)
+    k, width = powers.shape[1], lanes.line_width(cells)
+    tile, best = _vectors(cells.shape[1], cells), _vectors(k, cells)
     positions = np.empty(best.shape, dtype=np.int32)
     for start in range(0, len(points), tile.shape[1]):
         used = _fill_tile(tile, points, start)
@@ -208,8 +162,10 @@ def least_powers(
             for lane in range(tile.shape[1]):
                 best[slot, lane], positions[slot, lane] = np.inf if lane < used else -1, slot
         for first in range(0, len(cells), _GROUP):
-            _measure(tile, cells, first, order, sums)
-            _merge(sums, first, best, positions)
+            group = _measure(tile, cells, first, order)
+            worst = lanes.load(best, (k - 1) * width, width)
+            if lanes.any_less(_least(group, worst), worst):
+                _merge(group, first, best, positions)
         for lane in range(used):
             for slot in range(k):
                 powers[start + lane, slot] = best[slot, lane]
