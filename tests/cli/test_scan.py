@@ -38,7 +38,7 @@ def test_rows_that_a_long_table_lent_to_the_model_are_not_scored_against_themsel
         part.write_parquet(f"parts/{number}.parquet")
     run("scan", "parts", "-o", "s.csv", "--save-model", "m.nonself")
 
-    draw = sampling.RowSample(500, seed=0)
+    draw = sampling.Reservoir(500, seed=0)
     draw.offer(sampling.take_census(table))
     rows = draw.wanted()
     expected = -nonself.load("m.nonself").score_samples(table)

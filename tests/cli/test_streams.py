@@ -11,8 +11,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from nonself.cli.findings import Findings
 from nonself.stats import sampling
+from nonself.workflows import Findings
 
 resource = pytest.importorskip("resource")
 

@@ -5,13 +5,13 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
 from nonself.checks.errors import NonselfError
 from nonself.cli import terminal
-from nonself.workflows.progress import listening
+from nonself.workflows.progress import listening, note
 
 _COMMANDS = {
     "demo": ("demo:demo", "Run the main job on real data, and keep the files to play with."),
@@ -72,25 +72,33 @@ def _build_app() -> App:
 
 @contextmanager
 def _tidy_end() -> Iterator[None]:
-    """Take `kill` as Ctrl-C, so that the drafts of unfinished files are removed."""
+    """Take `kill` and a closed terminal as Ctrl-C, so that unfinished drafts are removed."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Windows has no SIGHUP, and `nohup` asks that it be ignored.
+    endings = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    before = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in endings
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
     """Print a warning as a sentence, without the source line that raised it."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: terminal.note(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         yield
 
 
 def _fail(message: str, status: int = 1) -> int:
-    terminal.note(f"Error: {' '.join(message.split())}")
+    with suppress(OSError):  # the terminal may be gone
+        terminal.note(f"Error: {' '.join(message.split())}")
     return status

@@ -7,7 +7,6 @@ from nonself.cli import terminal
 from nonself.stats.calibration import DEFAULT_RATE, rows_needed
 
 _NAMES_SHOWN = 8
-_SHIFTS_SHOWN = 5
 
 
 def role_facts(roles: dict[str, str]) -> list[tuple[str, str]]:
@@ -31,11 +30,10 @@ def role_facts(roles: dict[str, str]) -> list[tuple[str, str]]:
     return lines
 
 
-def shift_lines(moved: Sequence[str]) -> list[str]:
-    """`shifts` as lines of a summary."""
-    rest = len(moved) - _SHIFTS_SHOWN
-    more = [f"  and {terminal.count(rest, 'more column')}"] if rest > 0 else []
-    return ["Columns that moved:", *(f"  {shift}" for shift in moved[:_SHIFTS_SHOWN]), *more]
+def print_notes(notes: Sequence[str]) -> None:
+    """What a fit noticed in its rows."""
+    if notes:
+        terminal.say("", *(f"Note: {sentence}" for sentence in notes))
 
 
 def rate_fact(model: Any, estimated: bool = False) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from nonself.cli.options import METHODS
 from nonself.stats.calibration import check_rate
 
 
-def build(method: str, sequence: str | None = None, **settings: Any) -> Any:
+def build(method: str, sequence: str | None, jobs: int, **settings: Any) -> Any:
     """The detector that `--method` or `--sequence` asks for. Settings of None are left out."""
     if sequence is not None and method != "immune":
         raise InputError("--sequence has a method of its own: leave out --method.")
@@ -18,4 +18,6 @@ def build(method: str, sequence: str | None = None, **settings: Any) -> Any:
     if "suspect_share" in given and "suspect_share" not in detector().get_params():
         raise InputError("--suspect-share works only with --method immune.")
     check_rate(given.get("false_alarm_rate", "auto"))
-    return detector(**given)
+    if "n_jobs" in detector().get_params():
+        given["n_jobs"] = jobs
+    return detector(**given, **({"column": sequence} if sequence else {}))

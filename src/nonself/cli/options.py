@@ -175,6 +175,14 @@ def read_share(text: str | None, option: str) -> float | None:
     return share
 
 
+def read_roles(
+    ids: tuple[str, ...], ignore: tuple[str, ...], categories: tuple[str, ...]
+) -> dict[str, str]:
+    """The role of each column that an option names."""
+    named = {"category": categories, "ignored": ignore, "identifier": ids}
+    return {name: role for role, names in named.items() for name in names}
+
+
 def read_rate(text: str | None) -> float | str:
     """The `false_alarm_rate` parameter that `--false-alarm-rate` stands for."""
     if text is None or text.strip().casefold() == "auto":

@@ -1,5 +1,6 @@
 """`nonself rules`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -49,6 +50,7 @@ TradeOff = Annotated[
     bool, Parameter(help="Also cross-validate with fewer rules allowed.", show_default=False)
 ]
 
+_RULE_LIMITS = (1, 2, 4, 8, 16, 32, 64, 128)
 _MEASURES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Mean recall of the classes",
@@ -85,64 +87,58 @@ def rules(
 ) -> None:
     from nonself.cli import facts
     from nonself.cli.findings import written
-    from nonself.workflows import cross_validation, models, tables
+    from nonself.workflows import Source, cross_validate
     from nonself.workflows.outputs import check_outputs
-    from nonself.workflows.source import Source
 
     check_outputs([table], output, report, export)
     _check_options(method, export, folds, trade_off)
-    source = Source(table, [*ids, *ignore, *categories], decimal, sheet)
-    sample = source.sample(seed)
-    target = tables.find_columns(sample.frame, [target])[0]
-    frame, y = cross_validation.split_target(sample.frame, target, predict)
-    X = tables.features(frame, without=[target, *ids, *ignore], categories=categories)
-    is_number = y.dtype.kind == "f"
     settings = {
+        "--max-rules": ("max_rules", max_rules),
         "--max-conditions": ("max_conditions", max_conditions),
         "--terms": ("n_terms", terms),
         "--linear": ("order", 1 if linear else None),
         "--balanced": ("class_weight", "balanced" if balanced else None),
+        "--seed": ("random_state", seed),
     }
-    model = _build(method, is_number, settings).set_params(max_rules=max_rules, random_state=seed)
-    with terminal.progress("Learning"):
-        model.fit(X, y)
+    source = Source(table, (), decimal, sheet)
+    done = cross_validate(
+        source,
+        partial(_build, method, settings),
+        target,
+        roles=options.read_roles(ids, ignore, categories),
+        predict=predict,
+        folds=folds,
+        fewer_rules=[n for n in _RULE_LIMITS if n < max_rules and trade_off],
+        seed=seed,
+    )
+    model, scores, guess, trials = done.model, done.scores, done.guess, done.trials
     if export:
         from nonself.fuzzy import write_system
 
         write_system(model.system_, export)
-    folds = min(len(y), (10 if len(y) <= 5000 else 3) if folds is None else folds)
-    limits = [n for n in (1, 2, 4, 8, 16, 32, 64, 128) if n < max_rules and trade_off]
-    trials = (
-        cross_validation.validate(model, X, y, [*limits, max_rules], folds, seed) if folds else []
-    )
-    models.remember_ids(model, frame, ids)
     if output:
         model.save(output)
-
-    roles = models.column_roles(model, frame.columns)
-    del roles[target]
-    scores, guess = trials[-1].scores if trials else {}, cross_validation.score_guess(y)
     if report:
-        _write_report(report, model, target, source.name, len(y), folds, trials, guess)
+        _write_report(report, done, source.name)
     if json:
         terminal.print_json(
-            {"rows": sample.n_rows, "rows_used": len(y), "target": target, "columns": roles}
-            | {"kind": type(model).__name__, "rules": list(map(str, model.rules_)), "folds": folds}
-            | scores
+            {"rows": done.sample.n_rows, "rows_used": done.n_used, "target": done.target}
+            | {"columns": done.roles, "kind": type(model).__name__}
+            | {"rules": list(map(str, model.rules_)), "folds": done.folds, **scores}
             | {"without_rules": guess, "model": output, "report": report, "export": export}
             | {"trade_off": [trial.as_json() for trial in trials] if trade_off else None}
         )
         return
     terminal.say(*model.describe().split("\n"), "")
-    n_empty = sample.frame.height - len(y)
-    kind = "a number" if is_number else terminal.count(len(model.classes_), "class", "classes")
+    n_empty = done.sample.frame.height - done.n_used
+    kind = "a number" if done.is_number else terminal.count(len(model.classes_), "class", "classes")
     terminal.facts(
         [
-            ("Rows read", sample),
+            ("Rows read", done.sample),
             *([("Left out", f"{n_empty:,} with an empty target")] if n_empty else []),
-            ("Target", f"{target} ({kind})"),
-            *facts.role_facts(roles),
-            *([("Cross-validation", f"{folds} folds")] if folds else []),
+            ("Target", f"{done.target} ({kind})"),
+            *facts.role_facts(done.roles),
+            *([("Cross-validation", f"{done.folds} folds")] if done.folds else []),
             *((_MEASURES[key], " ".join(_compare(key, scores, guess))) for key in scores),
             *written(model=output, report=report, exported=export),
         ]
@@ -164,7 +160,7 @@ def _check_options(method: str, export: Path | None, folds: int | None, trade_of
         raise InputError("Cross-validation needs --folds 2 or more.")
 
 
-def _build(method: str, is_number: bool, settings: dict[str, tuple[str, Any]]) -> Any:
+def _build(method: str, settings: dict[str, tuple[str, Any]], is_number: bool) -> Any:
     """The model for `--method`. `settings` gives each option's parameter and value."""
     from nonself import classifiers, fuzzy
 
@@ -195,23 +191,15 @@ def _compare(key: str, scores: dict[str, float], guess: dict[str, float]) -> lis
     return [_amount(key, scores[key]), *beside]
 
 
-def _write_report(
-    path: Path,
-    model: Any,
-    target: str,
-    source: str,
-    n_rows: int,
-    folds: int,
-    trials: list[Any],
-    guess: dict[str, float],
-) -> None:
+def _write_report(path: Path, done: Any, source: str) -> None:
     from nonself.report import Fact
     from nonself.report.html.fuzzy_pages import write_rules_report
 
     facts = []
-    for key in trials[-1].scores if trials else ():
-        amount, *beside = _compare(key, trials[-1].scores, guess)
-        facts.append(Fact(_MEASURES[key], amount, " ".join([f"over {folds} folds", *beside])))
-    facts += [Fact("Rules", str(len(model.rules_))), Fact("Rows", f"{n_rows:,}")]
-    trade = [(trial.n_rules, next(iter(trial.scores.values()))) for trial in trials]
-    write_rules_report(path, model, target, source, facts, trade if len(trade) > 1 else ())
+    for key in done.scores:
+        amount, *beside = _compare(key, done.scores, done.guess)
+        facts.append(Fact(_MEASURES[key], amount, " ".join([f"over {done.folds} folds", *beside])))
+    facts += [Fact("Rules", str(len(done.model.rules_))), Fact("Rows", f"{done.n_used:,}")]
+    trade = [(trial.n_rules, next(iter(trial.scores.values()))) for trial in done.trials]
+    trade = trade if len(trade) > 1 else []
+    write_rules_report(path, done.model, done.target, source, facts, trade)

@@ -14,6 +14,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from nonself.workflows.progress import Bar, Listener
+from nonself.workflows.wording import percent as percent
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_CELL = 40
@@ -73,11 +74,6 @@ def spell(value: object) -> str:
     if isinstance(value, Real):
         return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e15 else f"{value:.4g}"
     return str(value)
-
-
-def percent(share: float) -> str:
-    """0.0123 as 1.23%."""
-    return f"{100 * share:.3g}%"
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -160,7 +156,11 @@ def _shorten(cell: str) -> str:
 
 
 def _is_number(cell: object) -> bool:
-    return cell is None or isinstance(cell, Real) or bool(re.fullmatch(r"-?[\d.,]+%", str(cell)))
+    return (
+        cell is None
+        or isinstance(cell, Real)
+        or bool(re.fullmatch(r"-?[\d.,]+(%| of [\d,]+)?|-", str(cell)))
+    )
 
 
 def _plain(value: Any) -> Any:

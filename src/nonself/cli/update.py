@@ -16,42 +16,22 @@ def update(
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.base.kinds import Updatable
+    from nonself import workflows
     from nonself.cli import facts
-    from nonself.workflows import models
-    from nonself.workflows.outputs import check_outputs
-    from nonself.workflows.source import Source
 
+    source = workflows.Source(table, (), decimal, sheet, scheduler)
+    updated = workflows.update(model_file, source, output=output, seed=seed, jobs=jobs)
     output = output or model_file
-    check_outputs([table], output)
-    model = models.load_kind(model_file, Updatable, "absorb new normal rows")
-    models.use_threads(model, jobs)
-    sample = Source(table, (), decimal, sheet, scheduler).read_for(model).sample(seed)
-    with terminal.progress("Learning"):
-        flagged = (model.predict(sample.frame) < 0).mean()
-        shifts = models.shifts(model, sample.frame)
-        model.partial_fit(sample.frame)
-    models.save(model, output)
-
     if json:
-        terminal.print_json(
-            {
-                "rows": sample.n_rows,
-                "rows_used": sample.frame.height,
-                "flagged_before": flagged,
-                "moved": shifts,
-                "false_alarm_rate": model.false_alarm_rate_,
-                "model": output,
-            }
-        )
+        terminal.print_json(updated.as_json() | {"model": output})
         return
     terminal.facts(
         [
-            ("Rows read", sample),
-            ("Flagged before", f"{terminal.percent(flagged)} of these rows"),
-            facts.rate_fact(model),
+            ("Rows read", updated.sample),
+            ("Flagged before", f"{terminal.percent(updated.flagged_before)} of these rows"),
+            facts.rate_fact(updated.model),
             ("Model", output),
         ]
     )
-    if shifts:
-        terminal.say("", *facts.shift_lines(shifts))
+    if updated.change.lines():
+        terminal.say("", *updated.change.lines())

@@ -1,3 +1,15 @@
+from .cross_validation import cross_validate as cross_validate
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .findings import Findings as Findings
+from .learning import Learned as Learned
+from .learning import Updated as Updated
+from .learning import fit as fit
+from .learning import update as update
 from .progress import Listener as Listener
 from .progress import listening as listening
+from .scoring import scan as scan
+from .scoring import score as score
 from .source import Source as Source
+from .teaching import Taught as Taught
+from .teaching import teach as teach

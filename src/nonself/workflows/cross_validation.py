@@ -1,29 +1,98 @@
-"""For `nonself rules`: read the target, and measure rules on rows that they did not learn from."""
+"""Learn to predict a column, and measure that on rows that the model did not learn from."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from nonself.checks.errors import InputError
 from nonself.data.schema import Schema
-from nonself.workflows import tables
+from nonself.stats.pool import Sample
+from nonself.workflows import models, tables
+from nonself.workflows.models import Roles
 from nonself.workflows.progress import progress
+from nonself.workflows.source import as_source
 
 _MOST_WHOLE_CLASSES = 20
+_FOLDS, _FEW_ROWS, _FOLDS_OF_MANY_ROWS = 10, 5_000, 3
 
 
 class Trial(NamedTuple):
-    """Cross-validated scores with at most `limit` rules. The first score is the main one."""
+    """Cross-validated scores, the main one first. A rule model had at most `limit` rules."""
 
-    limit: int
+    limit: int | None
     n_rules: float
     scores: dict[str, float]
 
-    def as_json(self) -> dict[str, float]:
+    def as_json(self) -> dict[str, float | None]:
         return {"max_rules": self.limit, "mean_rules": self.n_rules} | self.scores
+
+
+@dataclass(frozen=True)
+class Validated:
+    """A model of all the rows with a target, and how its copies did on rows held out from them."""
+
+    model: Any
+    sample: Sample
+    target: str
+    n_used: int
+    is_number: bool
+    roles: dict[str, str]
+    folds: int
+    trials: list[Trial]
+    guess: dict[str, float]
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.trials[-1].scores if self.trials else {}
+
+
+def cross_validate(
+    table: Any,
+    model: Any,
+    target: str,
+    *,
+    roles: Roles | None = None,
+    predict: str = "auto",
+    folds: int | None = None,
+    fewer_rules: Sequence[int] = (),
+    seed: int = 0,
+) -> Validated:
+    """Fit a classifier or a regressor to the column `target`, and cross-validate it.
+
+    Parameters
+    ----------
+    model : the estimator, or a function that gives one when told whether the target is a number
+    predict : "class", "number" or "auto", for a function. An estimator settles it.
+    folds : 10 unless given, or 3 above 5,000 rows. 0 only fits.
+    fewer_rules : for a rule model, other values of `max_rules` to try
+    """
+    roles = roles or {}
+    if folds == 1:
+        raise InputError("Cross-validation needs 2 folds or more.")
+    if not callable(model):
+        predict = "class" if is_classifier(model) else "number"
+    sample = as_source(table, models.text_columns(None, roles)).sample(seed)
+    target = tables.find_columns(sample.frame, [target])[0]
+    frame, y = split_target(sample.frame, target, predict)
+    is_number = y.dtype.kind == "f"
+    model = model(is_number) if callable(model) else model
+    X = models.learned_part(model, frame, {**roles, target: "ignored"})
+    with progress("Learning"):
+        model.fit(X, y)
+    if folds is None:
+        folds = _FOLDS if len(y) <= _FEW_ROWS else _FOLDS_OF_MANY_ROWS
+    folds = min(len(y), folds)
+    limits = [*fewer_rules, model.get_params().get("max_rules")]
+    trials = _validate(model, X, y, limits, folds, seed) if folds else []
+    models.remember_ids(model, frame, roles)
+    taken = models.column_roles(model, frame.drop(target).columns)
+    return Validated(
+        model, sample, target, len(y), is_number, taken, folds, trials, _score_guess(y)
+    )
 
 
 def split_target(frame: pl.DataFrame, name: str, predict: str) -> tuple[pl.DataFrame, np.ndarray]:
@@ -54,8 +123,8 @@ def split_target(frame: pl.DataFrame, name: str, predict: str) -> tuple[pl.DataF
     return frame.filter(column.is_not_null()), cells.astype(str) if y.dtype == pl.String else cells
 
 
-def validate(
-    model: Any, X: pl.DataFrame, y: np.ndarray, limits: Sequence[int], folds: int, seed: int
+def _validate(
+    model: Any, X: pl.DataFrame, y: np.ndarray, limits: Sequence[Any], folds: int, seed: int
 ) -> list[Trial]:
     """Cross-validate copies of the fitted `model`, with each of `limits` on their rules."""
     schema, is_number = model.schema_, y.dtype.kind == "f"
@@ -76,12 +145,13 @@ def validate(
             for fold in range(folds):
                 test = np.sort(order[fold::folds])
                 train = np.delete(np.arange(len(y)), test)
-                copy = clone(model).set_params(max_rules=limit).fit(table[train], y[train])
+                copy = clone(model) if limit is None else clone(model).set_params(max_rules=limit)
+                copy.fit(table[train], y[train])
                 answers[test] = copy.predict(table[test])
                 if not is_number and len(model.classes_) == 2:
                     is_second = copy.classes_ == model.classes_[1]
                     chances[test] = copy.predict_proba(table[test]) @ is_second
-                n_rules += len(copy.rules_)
+                n_rules += 0 if limit is None else len(copy.rules_)
                 advance(1)
             scores = _score(y, answers)
             if not is_number and len(model.classes_) == 2:
@@ -92,7 +162,7 @@ def validate(
     return trials
 
 
-def score_guess(y: np.ndarray) -> dict[str, float]:
+def _score_guess(y: np.ndarray) -> dict[str, float]:
     """The scores of always answering the mean, or the commonest class."""
     if y.dtype.kind == "f":
         return {"rmse": float(y.std())}

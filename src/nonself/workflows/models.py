@@ -1,17 +1,20 @@
 """Building, loading and describing the detectors that commands work with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from nonself.base.detector import BaseDetector
-from nonself.base.kinds import NamedInputs, SequenceModel, Updatable
+from nonself.base.estimator import Estimator
+from nonself.base.kinds import NamedInputs, SequenceModel
 from nonself.checks.errors import InputError
 from nonself.persist.archive import load
 from nonself.stats.calibration import rows_needed
 from nonself.workflows import tables
+
+Roles = Mapping[str, str]
 
 
 def load_kind(path: Path, kind: type, job: str) -> Any:
@@ -38,6 +41,15 @@ def use_threads(model: Any, jobs: int | None) -> None:
         model.n_jobs = jobs
 
 
+def or_default(model: Any, seed: int) -> Any:
+    """`model`, or else the main detector."""
+    if model is not None:
+        return model
+    from nonself.detectors import ImmuneDetector
+
+    return ImmuneDetector(random_state=seed)
+
+
 def save(model: Any, path: Path) -> None:
     """Write a model, without the thread count of this run."""
     jobs = getattr(model, "n_jobs", None)
@@ -51,21 +63,31 @@ def rows_to_sample(rate: float | str) -> int:
     return 0 if isinstance(rate, str) else 2 * rows_needed(rate)
 
 
-def learned_part(
-    frame: pl.DataFrame, sequence: str | None, without: Sequence[str], categories: Sequence[str]
-) -> pl.DataFrame:
-    """The columns that a detector is fitted on."""
-    chosen = tables.features(frame, without=without, categories=categories)
-    return chosen if sequence is None else chosen.select(tables.find_columns(chosen, [sequence]))
+def learned_part(model: Any, frame: pl.DataFrame, roles: Roles) -> pl.DataFrame:
+    """The columns that `model` is fitted on."""
+    without = [name for name, role in roles.items() if role != "category"]
+    chosen = tables.features(frame, without=without, categories=_with_role(roles, "category"))
+    if reads_sequences(model) and model.column is not None:
+        return chosen.select(tables.find_columns(chosen, [model.column]))
+    return chosen
 
 
-def remember_ids(model: Any, frame: pl.DataFrame, ids: Sequence[str]) -> None:
-    """Note the `--id` columns in the model, so that later commands need not be told again."""
-    named = tables.find_columns(frame, ids)
+def text_columns(model: Any, roles: Roles) -> list[str]:
+    """The columns of a training table to read as they are written."""
+    return [*roles, *filter(None, [model.column] if reads_sequences(model) else [])]
+
+
+def remember_ids(model: Any, frame: pl.DataFrame, roles: Roles) -> None:
+    """Note the identifiers in the model, so that later commands need not be told again."""
+    named = tables.find_columns(frame, _with_role(roles, "identifier"))
     if reads_sequences(model):
         model.identifiers_ = named
     else:
         model.schema_.skipped = dict.fromkeys(named, "identifier") | model.schema_.skipped
+
+
+def _with_role(roles: Roles, role: str) -> list[str]:
+    return [name for name in roles if roles[name] == role]
 
 
 def number_columns(model: Any) -> list[str] | None:
@@ -74,7 +96,7 @@ def number_columns(model: Any) -> list[str] | None:
         return model.number_columns_
     if reads_sequences(model):
         return []
-    if getattr(getattr(model, "schema_", None), "input_names", None) is None:
+    if (schema := schema_of(model)) is None or schema.input_names is None:
         return None
     return [name for name, role in column_roles(model).items() if role == "number"]
 
@@ -100,6 +122,6 @@ def column_roles(model: Any, names: Sequence[str] = ()) -> dict[str, str]:
     return roles
 
 
-def shifts(model: Any, rows: pl.DataFrame) -> list[str]:
-    """The columns of `rows` that moved since the model learned, most moved first."""
-    return [str(shift) for shift in model.drift(rows)] if isinstance(model, Updatable) else []
+def schema_of(model: Any) -> Any:
+    """The columns that `model` learned from, or None if it is not a model of columns."""
+    return model.schema_ if isinstance(model, Estimator) and not reads_sequences(model) else None

@@ -5,8 +5,13 @@ from pathlib import Path
 
 from nonself import io
 from nonself.checks.errors import InputError
+from nonself.io.sources import FilePath
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".xls", ".xlsx", ".parquet", ".pq")
+
+
+def as_path(path: FilePath | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 def check_outputs(

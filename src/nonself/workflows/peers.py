@@ -43,3 +43,17 @@ class NeighbourPeer(Peer):
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
         return self.index_.kneighbors(self.encoder_.transform(values))[0][:, -1]
+
+
+class HotellingPeer(Peer):
+    """Hotelling's T², the control chart of process monitoring."""
+
+    def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        points = self._points(values)
+        self.centre_ = points.mean(axis=0)
+        covariance = np.atleast_2d(np.cov(points, rowvar=False, bias=True))
+        self.precision_ = np.linalg.pinv(covariance, rtol=1e-10, hermitian=True)
+
+    def _oddness(self, values: np.ndarray) -> np.ndarray:
+        offsets = self.encoder_.transform(values) - self.centre_
+        return np.einsum("ij,ij->i", offsets @ self.precision_, offsets)

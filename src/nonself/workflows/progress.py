@@ -44,6 +44,27 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+class _Recorder(Listener):
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self.notes = listener, list[str]()
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+            self._listener.note(sentence)
+
+    def progress(self, task: str, total: float | None) -> AbstractContextManager[Bar]:
+        return self._listener.progress(task, total)
+
+
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """Keep the notes of this block, for a page. Each is told once, though a file is read twice."""
+    recorder = _Recorder(_listener.get(Listener()))
+    with listening(recorder):
+        yield recorder.notes
+
+
 def note(sentence: str) -> None:
     _listener.get(Listener()).note(sentence)
 

@@ -1,7 +1,8 @@
 """A user's table, of any size: a file, a folder of files or standard input."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -109,6 +110,29 @@ class Source:
         from nonself.workflows.workers import hire
 
         return hire(address, self.path, self._read)
+
+
+@dataclass(frozen=True)
+class _Held(Source):
+    """A data frame that is in memory already."""
+
+    frame: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    @property
+    def name(self) -> str:
+        return "the table"
+
+    def _read(self, *_: Any, **__: Any) -> Iterator[pl.DataFrame]:
+        return iter([self.frame])
+
+
+def as_source(table: Any, text: Iterable[str] = ()) -> Source:
+    """A `Source` for a path, a data frame or a source. `text` adds to the columns kept as text."""
+    if isinstance(table, str | os.PathLike):
+        table = Source(Path(table))
+    elif not isinstance(table, Source):
+        table = _Held(Path(os.devnull), frame=pl.DataFrame(table))
+    return replace(table, path=Path(table.path), text=[*table.text, *text])
 
 
 def _size(at_least: int, width: int) -> int:

@@ -45,7 +45,11 @@ def write_batches(
         return
     with io.table_writer(output) as writer, _meanwhile(writer, output != STREAM) as write:
         for frame, assessed in batches:
-            kept = frame if keep is None else frame[tables.present(frame, keep)]
+            kept = (
+                frame
+                if keep is None
+                else frame.select(map(frame.get_column, tables.present(frame, keep)))
+            )
             if output.suffix.lower() == ".xlsx":
                 kept = _with_number_cells(kept, tables.present(kept, text))
             write(tables.with_results(kept, assessed))

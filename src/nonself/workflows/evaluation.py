@@ -1,0 +1,146 @@
+"""Measure a detector on labelled rows, beside the usual peers."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nonself.checks.settings import check_choice
+from nonself.io.sources import FilePath
+from nonself.stats.pool import Sample
+from nonself.workflows import models, splits, tables
+from nonself.workflows.editing import locked
+from nonself.workflows.measures import Cells, measure_rows, spell_results
+from nonself.workflows.models import Roles
+from nonself.workflows.outputs import as_path, check_outputs
+from nonself.workflows.pages import Page
+from nonself.workflows.progress import progress, recording
+from nonself.workflows.source import as_source
+from nonself.workflows.streaming import write_batches
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The tested model, the rows on each side, and in `results` the figures of each detector."""
+
+    model: Any
+    sample: Sample
+    split: splits.Split
+    roles: dict[str, str]
+    n_unlabelled: int
+    abnormal: Counter[str]
+    results: dict[str, dict[str, float]]
+    notes: list[str]
+
+    @property
+    def n_normal(self) -> int:
+        return len(self.split.test) - self.abnormal.total()
+
+    def table(self) -> tuple[list[str], list[tuple[str, Cells]]]:
+        """The results for a person: a header, and each detector's texts with their numbers."""
+        return spell_results(self.results)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "rows": self.sample.n_rows,
+            "unlabelled": self.n_unlabelled,
+            "split": "time" if self.split.is_in_time else "random",
+            "learned_from": len(self.split.train),
+            "held_out_normal": self.n_normal,
+            "held_out_abnormal": self.abnormal.total(),
+            "abnormal_labels": dict(self.abnormal.most_common()),
+            "false_alarm_rate": self.model.false_alarm_rate_,
+            "results": self.results,
+            "columns": self.roles,
+            "notes": self.notes,
+        }
+
+
+def evaluate(
+    table: Any,
+    model: Any = None,
+    *,
+    label: str = "label",
+    normal: Any = "normal",
+    split: str = "auto",
+    output: FilePath | None = None,
+    report: FilePath | None = None,
+    save_model: FilePath | None = None,
+    roles: Roles | None = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Fit a detector and its peers on half of the normal rows, and test them on the others.
+
+    Parameters
+    ----------
+    table, model, roles, seed : as for `fit`
+    label, normal : the column of labels, and the label or labels of normal rows
+    split : "time" learns from earlier rows and tests on later ones, and "random" draws them.
+        "auto" goes by time where rows are dated, or depend on their neighbours.
+    output, report : the held-out rows as a scored table, and as a page
+    """
+    check_choice("split", split, ("auto", "time", "random"))
+    model, roles = models.or_default(model, seed), {**(roles or {}), label: "ignored"}
+    output, report, save_model = map(as_path, (output, report, save_model))
+    source = as_source(table, models.text_columns(model, roles))
+    check_outputs([source.path], report, save_model, table=output)
+    with recording() as notes:
+        sample = source.sample(seed, 2 * models.rows_to_sample(model.false_alarm_rate))
+    frame, labels = sample.frame, tables.read_labels(sample.frame, label)
+    is_normal, is_abnormal = splits.sort_labels(labels, list(map(str, np.ravel(normal))))
+    learned = models.learned_part(model, frame, roles)
+    if split == "time":
+        parts = splits.split_in_time(is_normal, is_abnormal, np.arange(frame.height), "in the file")
+    else:
+        parts = splits.split_at_random(is_normal, is_abnormal, seed)
+    train, test, truth = learned[parts.train], learned[parts.test], is_abnormal[parts.test]
+
+    detectors = {type(model).__name__: model} | _peers(model, parts.is_in_time, seed)
+    results = {}
+    with progress("Evaluating", len(detectors)) as advance:
+        for name, detector in detectors.items():
+            normality = detector.fit(train).score_samples(test)
+            results[name] = measure_rows(-normality, normality < detector.offset_, truth)
+            advance(1)
+    models.remember_ids(model, frame, roles)
+    model.detection_rate_ = results[type(model).__name__]["detection_rate"]
+    taken = models.column_roles(model, frame.columns)
+    taken[tables.find_columns(frame, [label])[0]] = "label"
+    kinds = Counter(labels.gather(parts.test[truth]).to_list())
+    done = Evaluation(model, sample, parts, taken, labels.null_count(), kinds, results, [])
+    if save_model is not None:
+        with locked(save_model):
+            models.save(model, save_model)
+    if output or report:
+        page = Page(report, model)
+        for batch in write_batches(
+            [(frame[parts.test], model.assess(test))], output, None, source.text
+        ):
+            page.add(*batch)
+        page.write(
+            f"Evaluation on {source.name}",
+            model_file=save_model,
+            notes=[*notes, *done.notes],
+            sections=[_section(done)] if report else [],
+        )
+    return done
+
+
+def _peers(model: Any, is_in_time: bool, seed: int) -> dict[str, Any]:
+    if models.reads_sequences(model):
+        return {}
+    from nonself.workflows import peers
+
+    kinds = {"Isolation Forest": peers.ForestPeer, "Nearest neighbours": peers.NeighbourPeer}
+    kinds |= {"Hotelling's T²": peers.HotellingPeer} if is_in_time else {}
+    return {name: kind(model.false_alarm_rate, seed) for name, kind in kinds.items()}
+
+
+def _section(done: Evaluation) -> Any:
+    from nonself.report.html import page
+
+    header, rows = done.table()
+    body = [[name, *(page.Cell(*cell) for cell in cells)] for name, cells in rows]
+    note = f"Each had the same half of the normal rows. Split: {done.split.summary}."
+    return page.section("Evaluation", page.table(header, body), note=note)

@@ -1,0 +1,35 @@
+"""The report on a workflow's scored rows. Its code is loaded only if one is asked for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nonself.workflows import models, tables
+from nonself.workflows.progress import progress
+from nonself.workflows.streaming import Assessed
+
+
+class Page:
+    """Collects batches for the page at `path`. With no path, it does nothing."""
+
+    def __init__(self, path: Path | None, model: Any, ids: Sequence[str] = ()) -> None:
+        self._path, self._model, self._ids = path, model, [*ids, *models.label_columns(model)]
+        self._report: Any = None
+
+    def add(self, frame: pl.DataFrame, assessed: Assessed, **details: Any) -> None:
+        """`details` go to `ScoreReport.add`."""
+        if self._path is None:
+            return
+        if self._report is None:
+            from nonself.report import ScoreReport
+
+            self._report = ScoreReport(self._model, ids=tables.present(frame, self._ids))
+        self._report.add(frame, assessed, **details)
+
+    def write(self, title: str, **details: Any) -> None:
+        """`details` go to `ScoreReport.write`."""
+        if self._report is not None:
+            with progress("Drawing the report"):
+                self._report.write(self._path, title=title, **details)

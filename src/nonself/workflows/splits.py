@@ -1,0 +1,64 @@
+"""Which labelled rows a detector learns from, and which it is tested on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nonself.checks.errors import InputError
+from nonself.workflows.tables import label_key
+
+_FEWEST_NORMAL = 4
+
+
+class Split(NamedTuple):
+    """Positions of rows. Those of a split in time are in the order of time."""
+
+    train: np.ndarray
+    test: np.ndarray
+    is_in_time: bool
+    summary: str
+
+
+def sort_labels(labels: pl.Series, normal: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are normal, and which abnormal. A row with no label is neither."""
+    known = {label_key(text): text for text in labels.drop_nulls().unique(maintain_order=True)}
+    for value in normal:
+        if label_key(value) not in known:
+            shown = ", ".join(map(repr, list(known.values())[:12])) or "none"
+            raise InputError(
+                f"No row has the label {value!r}. Give --normal one of the labels: {shown}."
+            )
+    wanted = [known[label_key(value)] for value in normal]
+    is_normal = labels.is_in(wanted).fill_null(False).to_numpy()
+    is_abnormal = labels.is_not_null().to_numpy() & ~is_normal
+    if not is_abnormal.any():
+        raise InputError("Every labelled row is normal: evaluate needs abnormal rows too.")
+    if is_normal.sum() < _FEWEST_NORMAL:
+        raise InputError(f"evaluate needs at least {_FEWEST_NORMAL} normal rows.")
+    return is_normal, is_abnormal
+
+
+def split_at_random(is_normal: np.ndarray, is_abnormal: np.ndarray, seed: int) -> Split:
+    """Half of the normal rows to learn from, and all other labelled rows to test on."""
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(is_normal))
+    train, held_out = np.array_split(shuffled, 2)
+    test = np.union1d(held_out, np.flatnonzero(is_abnormal))
+    return Split(np.sort(train), test, False, "at random")
+
+
+def split_in_time(
+    is_normal: np.ndarray, is_abnormal: np.ndarray, order: np.ndarray, why: str
+) -> Split:
+    """The earlier half of the normal rows to learn from, and the labelled rows after them."""
+    labelled = order[(is_normal | is_abnormal)[order]]
+    cut = np.array_split(np.flatnonzero(is_normal[labelled]), 2)[0][-1] + 1
+    earlier, test = labelled[:cut], labelled[cut:]
+    summary, too_early = f"learned from earlier rows, tested on later ones {why}", ""
+    if not is_abnormal[test].any():
+        test = np.concatenate([earlier[is_abnormal[earlier]], test])
+        too_early = "; every abnormal row comes earlier, and is tested all the same"
+    elif n_early := int(is_abnormal[earlier].sum()):
+        too_early = f"; {n_early:,} earlier abnormal row{'s are' if n_early > 1 else ' is'} unused"
+    return Split(earlier[is_normal[earlier]], test, True, summary + too_early)
