@@ -1,7 +1,9 @@
 """What every estimator shares: reading columns, the seed and the model file."""
 
+import inspect
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -18,6 +20,23 @@ class Estimator(archive.Storable, BaseEstimator):
     """A scikit-learn estimator that takes any table and saves itself without pickle."""
 
     random_state: Any
+    fit: Any
+    _saved = archive.Saved(None, optional="schema_ n_features_in_ feature_names_in_", settings=True)
+
+    def set_roles(self, roles: Mapping[Any, str] | None) -> Self:
+        """Say which columns are a "number", "category", "identifier", "date" or "ignored".
+
+        The next `fit` finds the roles of the others. A `clone` keeps these only in an estimator
+        that has `roles` among its settings.
+        """
+        self.roles = roles
+        return self
+
+    @property
+    def roles_(self) -> dict[str, str]:
+        """The role that the fit gave each column."""
+        self._require_fitted()
+        return self.schema_.roles
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a file that `nonself.load` reads."""
@@ -32,11 +51,15 @@ class Estimator(archive.Storable, BaseEstimator):
         """Start a fit: learn what the columns of `X` mean, and give its values."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        self.schema_ = Schema(X)
+        self.schema_ = Schema(X, vars(self).get("roles"), unlabelled=not self._needs_target())
         self.n_features_in_ = self.schema_.width
         if self.schema_.input_names is not None:
             self.feature_names_in_ = np.array(self.schema_.input_names, dtype=object)
         return self.schema_.read(X)
+
+    def _needs_target(self) -> bool:
+        target = inspect.signature(self.fit).parameters.get("y")
+        return target is not None and target.default is target.empty
 
     def _read(self, X: Any) -> np.ndarray:
         """Give the values of `X`, with its columns matched to those of the fit."""

@@ -4,17 +4,21 @@ import datetime
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from numbers import Number
+from decimal import Decimal
+from numbers import Number, Real
 from typing import Any
+from uuid import UUID
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from nonself.checks.errors import InputError, InputTypeError
+from nonself.data.records import record_columns
 
 MISSING_WORDS = frozenset(
     {"", "-", "--", "?", ".", "na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "<na>", "nat"}
 )
+_CELL_TYPES = (str, Number, np.generic, datetime.date, datetime.time, datetime.timedelta, UUID)
 
 
 def fold(text: str) -> str:
@@ -24,13 +28,15 @@ def fold(text: str) -> str:
 
 def as_text(cell: Any) -> str | None:
     """Spell one cell as a category or label, or give None if it is empty. 1.0 is "1"."""
+    if type(cell) is str:
+        return cell.strip() or None
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(cell, float | np.floating):
         return None if cell != cell else str(cell).removesuffix(".0")
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
-    if not isinstance(cell, str | Number | np.generic | datetime.date | datetime.time):
+    if not isinstance(cell, _CELL_TYPES):
         raise InputTypeError(
             f"Each cell of the argument must be a string or a number, not {type(cell).__name__}."
         )
@@ -39,16 +45,16 @@ def as_text(cell: Any) -> str | None:
 
 def factorize(cells: Any) -> tuple[np.ndarray, list[str | None]]:
     """Give each cell's position in a list of the distinct cells, and that list as text."""
-    if isinstance(cells, nw.Series) and cells.dtype in (nw.String, nw.Categorical, nw.Enum):
+    if not isinstance(cells, np.ndarray | list):
+        cells = nw.from_native(cells, series_only=True, pass_through=True)
+    if isinstance(cells, nw.Series):
+        is_text = cells.dtype in (nw.String, nw.Categorical, nw.Enum)
         native = cells.to_native()
-        if hasattr(native, "factorize"):  # pandas does in one pass what takes narwhals three
+        if cells.implementation.is_pandas() and (is_text or cells.dtype.is_integer()):
             codes, distinct = native.factorize(use_na_sentinel=False)
             return codes, [as_text(cell) for cell in distinct.tolist()]
-        text = cells.cast(nw.String).fill_null("")
-        distinct = text.unique(maintain_order=True).to_list()
-        codes = text.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
-        return codes.to_numpy().astype(np.intp, copy=False), [as_text(cell) for cell in distinct]
-    if isinstance(cells, nw.Series):
+        if is_text or cells.dtype.is_integer():
+            return _factorize_text(cells.cast(nw.String).to_polars())
         cells = cells.to_list() if cells.null_count() else cells.to_numpy()
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         distinct, codes = np.unique(cells, return_inverse=True)
@@ -58,13 +64,51 @@ def factorize(cells: Any) -> tuple[np.ndarray, list[str | None]]:
     return np.array(codes, dtype=np.intp), list(positions)
 
 
+def _factorize_text(cells: Any) -> tuple[np.ndarray, list[str | None]]:
+    import polars as pl
+
+    cells = cells.fill_null("") if cells.null_count() else cells
+    distinct = cells.unique(maintain_order=True)
+    if len(distinct) == len(cells):
+        codes = np.arange(len(cells))
+    else:
+        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
+    return codes, [cell.strip() or None for cell in distinct.to_list()]
+
+
+def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Find each wanted column among `names`: exactly, or else whatever its case and spacing."""
+    exact = {name: at for at, name in enumerate(names)}
+    loose: dict[str, list[int]] = {}
+    for at, name in enumerate(names):
+        loose.setdefault(fold(name), []).append(at)
+    found = [[exact[name]] if name in exact else loose.get(fold(name), []) for name in wanted]
+    if absent := [name for name, places in zip(wanted, found, strict=True) if not places]:
+        raise InputError(f"The table has no column {_some(absent)}. It has {_some(names, 12)}.")
+    for name, places in zip(wanted, found, strict=True):
+        if len(places) > 1:
+            raise InputError(f"{name!r} could be any of {_some([names[at] for at in places])}.")
+    return [places[0] for places in found]
+
+
+def _some(names: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
+
+
 class Columns:
-    """The columns of whatever table the user gave."""
+    """The columns of whatever table the user gave.
+
+    `names` is None unless a column is named by text. `keys` has a frame's names of any type.
+    """
 
     def __init__(self, table: Any) -> None:
         self.frame: nw.DataFrame[Any] | None = None
+        self.keys: list[Any] | None = None
         if not isinstance(table, np.ndarray):
-            _refuse_repeated_names(list(getattr(table, "columns", ())))
+            if (records := record_columns(table)) is not None:
+                table, self.keys = _as_frame(records), list(records)
+            refuse_repeated_names(list(getattr(table, "columns", ())))
             frame = nw.from_native(table, pass_through=True)
             frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
             self.frame = frame if isinstance(frame, nw.DataFrame) else None
@@ -76,8 +120,8 @@ class Columns:
             self.n_rows, self.width = self.frame.shape
             self._keys = self.frame.columns
             self.dtypes = list(self.frame.schema.values())
-            named = any(isinstance(key, str) for key in self._keys)
-            self.names = [str(key) for key in self._keys] if named else None
+            self.keys = self.keys or list(self._keys)
+            self.names = names_of(self.keys)
 
     def cells(self, position: int) -> Any:
         if self.frame is None:
@@ -85,9 +129,11 @@ class Columns:
         return self.frame.get_column(self._keys[position])
 
     def storage(self, position: int) -> str:
-        """How a column is held: as "number", "boolean", "category", "date" or "text"."""
+        """How a column is held: "number", "boolean", "category", "date", "nested" or "text"."""
         if self.frame is None:
-            return "number" if self.array.dtype.kind in "fiub" else "text"
+            kind = self.array.dtype.kind
+            is_number = kind in "fiub" or (kind == "O" and _are_numbers(self.array[:, position]))
+            return "number" if is_number else "text"
         dtype = self.dtypes[position]
         if dtype.is_numeric() or dtype == nw.Duration:
             return "number"
@@ -95,25 +141,79 @@ class Columns:
             return "date"
         if dtype in (nw.Categorical, nw.Enum):
             return "category"
+        if dtype.is_nested():
+            return "nested"
+        if self.frame.implementation.is_pandas() and dtype in (nw.Object, nw.Unknown):
+            cells = self.cells(position).to_native()
+            if str(cells.dtype).startswith("period"):
+                return "date"
+            if str(cells.dtype).startswith("interval") or _are_nested(cells):
+                return "nested"
+            return "number" if _are_numbers(cells) else "text"
         return "boolean" if dtype == nw.Boolean else "text"
 
-    def numbers(self, positions: Sequence[int]) -> np.ndarray:
-        """The columns at `positions`, all held as numbers, with NaN for empty cells."""
+    def numbers(self, positions: Sequence[int], n_rows: int | None = None) -> np.ndarray:
+        """The columns at `positions` as numbers, with NaN for empty cells. Times are in seconds."""
         if self.frame is None:
-            return self.array[:, positions]
-        part = self.frame[:, list(positions)]
-        keys = [self._keys[at] for at in positions if self.dtypes[at] == nw.Duration]
-        if keys:
-            part = part.with_columns(nw.col(keys).dt.total_microseconds() / 1e6)
+            numbers = self.array[:n_rows, positions]
+            return numbers.astype(float) if numbers.dtype == object else numbers
+        part = self.frame if n_rows is None else self.frame.head(n_rows)
+        part = part[:, list(positions)]
+        if times := [at for at in positions if self.dtypes[at].is_temporal()]:
+            part = part.with_columns(_seconds(self._keys[at], self.dtypes[at]) for at in times)
         if part.implementation.is_pandas():
             return part.to_native().to_numpy(dtype=np.float64, na_value=np.nan)
         return part.select(nw.all().cast(nw.Float64)).to_numpy()
 
 
-def _refuse_repeated_names(names: list[Any]) -> None:
-    counts = Counter(name for name in names if isinstance(name, str))
+def _seconds(key: Any, dtype: Any) -> nw.Expr:
+    if dtype == nw.Duration:
+        return nw.col(key).dt.total_microseconds() / 1e6
+    if dtype == nw.Time:
+        return nw.col(key).cast(nw.Int64) / 1e9
+    return nw.col(key).dt.timestamp("us") / 1e6
+
+
+def names_of(keys: Sequence[Any]) -> list[str] | None:
+    return [str(key) for key in keys] if any(isinstance(key, str) for key in keys) else None
+
+
+def refuse_repeated_names(names: list[Any]) -> None:
+    counts = Counter(str(name) for name in names if isinstance(name, str | Number | tuple))
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"More than one column is named {repeated[0]!r}.")
+
+
+def _are_numbers(cells: Any) -> bool:
+    kinds = set(map(type, cells)) - {type(None)}
+    return all(issubclass(kind, Real | Decimal) and kind is not bool for kind in kinds)
+
+
+def _are_nested(cells: Any) -> bool:
+    kinds = set(map(type, cells)) - {type(None), float}
+    return bool(kinds) and all(issubclass(kind, list | dict | np.ndarray) for kind in kinds)
+
+
+def _as_frame(columns: dict[Any, Any]) -> Any:
+    import polars as pl
+
+    refuse_repeated_names(list(columns))
+    return pl.DataFrame([_as_series(str(key), cells) for key, cells in columns.items()])
+
+
+def _as_series(name: str, cells: Any) -> Any:
+    import polars as pl
+
+    if isinstance(cells, pl.Series):
+        return cells.alias(name)
+    if getattr(cells, "dtype", None) is not None and getattr(cells.dtype, "kind", "O") in "fiub":
+        return pl.Series(name, np.asarray(cells))
+    cells = list(cells)
+    if _are_numbers(cells):
+        return pl.Series(name, np.array(cells, dtype=float))
+    if _are_nested(cells):
+        return pl.Series(name, [[]] * len(cells))  # never learned from
+    return pl.Series(name, [as_text(cell) for cell in cells], dtype=pl.String)
 
 
 def _as_array(table: Any) -> np.ndarray:
@@ -123,6 +223,8 @@ def _as_array(table: Any) -> np.ndarray:
         table = np.where(np.ma.getmaskarray(table), np.array(None), table.data)
     try:
         array = np.asarray(table)
+        if array.dtype.kind == "U" and not isinstance(table, np.ndarray):
+            array = np.asarray(table, dtype=object)  # numbers stay numbers beside text
     except ValueError as error:
         raise InputError("The rows do not all have the same length.") from error
     if array.dtype.kind == "c":

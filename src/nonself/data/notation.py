@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
-from nonself.data.numerals import FORMULA_ERRORS, check_decimal, is_stray
+from nonself.data.numerals import FORMULA_ERRORS, TRUTH, check_decimal, is_stray
 from nonself.data.readings import readings
 
 CODE = r"(?:0[0-9]+|\+[0-9]{9,}|-?[0-9]{16,})"  # a number would lose zeros, a plus or digits
@@ -30,10 +30,13 @@ class Evidence:
     currencies: set[str] = field(default_factory=set)
     missing_word: str | None = None
     mark: str | None = None  # fixed once a batch has been given with it
+    fixed_unit: str | None = None  # known beforehand
 
     @property
     def unit(self) -> str | None:
         """The word that follows most of the numbers, as in "12 kg"."""
+        if self.fixed_unit:
+            return self.fixed_unit
         common = self.units.most_common(1)
         return common[0][0] if common and common[0][1] > 0.9 * self.counts["filled"] else None
 
@@ -46,7 +49,7 @@ class Evidence:
     @property
     def measure(self) -> str | None:
         """The unit, or else the currency."""
-        return self.unit or min(self.currencies, default=None)
+        return None if self.unit == TRUTH else self.unit or min(self.currencies, default=None)
 
     def seems_to_group(self, mark: str) -> bool:
         """Whether 1,234 or 1.234 stands beside 45: fractions seldom all have three digits there."""

@@ -13,6 +13,7 @@ from nonself.data.columns import MISSING_WORDS
 FORMULA_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 # The units of durations, which are read as seconds. As in a spreadsheet, 1:30 is 90 minutes.
 DURATIONS = ("h:mm", "h:mm:ss")
+TRUTH = "true or false"  # the unit of a column of 1 and 0 that was saved again in words
 
 _CURRENCY = (
     r"(?:[A-Z]{1,2}\$|[$¢-¥\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0]"
@@ -50,6 +51,7 @@ class Reading(NamedTuple):
 
 
 _WORD, _EMPTY = Reading(), Reading(filled=False)
+_TRUTHS = {"true": Reading(1.0, 1.0, unit=TRUTH), "false": Reading(0.0, 0.0, unit=TRUTH)}
 
 
 def grouped(mark: str) -> str:
@@ -79,7 +81,9 @@ def read_numeral(cell: str) -> Reading:
     if ":" in text:
         return _duration(text)
     if not (parts := _DRESSED.fullmatch(text)):
-        return Reading(float(text), float(text)) if _INFINITY.fullmatch(text) else _WORD
+        if _INFINITY.fullmatch(text):
+            return Reading(float(text), float(text))
+        return _TRUTHS.get(text.lower(), _WORD)
     opening, before, prefix, inner, digits, power, after, suffix, unit, close = parts.groups("")
     if digits == "-":  # accounting formats show nothing as "$ -"
         return _WORD if unit else _EMPTY

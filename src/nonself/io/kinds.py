@@ -9,7 +9,7 @@ import polars as pl
 from nonself.data import notation
 from nonself.data.columns import fold
 from nonself.data.notation import Evidence
-from nonself.data.numerals import DURATIONS
+from nonself.data.numerals import DURATIONS, TRUTH
 from nonself.data.readings import ungrouped
 from nonself.io.cells import Cells, as_written, stack, unstack
 from nonself.io.request import Request
@@ -44,7 +44,7 @@ class Kinds:
         if named is not None:
             return named
         seen = self._columns[name]
-        return seen.holds_numbers and seen.unit not in DURATIONS  # 9:30 may be a time of day
+        return seen.holds_numbers and seen.unit not in (*DURATIONS, TRUTH)  # 9:30 may be a clock
 
     @property
     def has_decimal_commas(self) -> bool:
