@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import nonself
 from nonself.data.labels import label_key, spell_labels
-from nonself.data.schema import UNSEEN, Schema
+from nonself.data.schema import UNSEEN, Coded, Schema
 from nonself.maps import SelfOrganizingMap
 
 RNG = np.random.default_rng(0)
@@ -139,6 +139,12 @@ def test_columns_named_by_numbers_are_matched_by_name(n_rows):
 def test_new_categories_leave_the_known_codes_alone():
     wider = Schema({"x": ["EU", "EU", "10"]}).extended({"x": ["10.0", "NA", "eu.", "ME", "ME"]})
     assert wider.categories == [["EU", "10", "ME", "NA"]]
+
+
+def test_a_coded_matrix_is_taken_as_it_is_and_recoded_by_text():
+    schema = Schema(Coded(np.array([[0.0, 1], [1, 2]]), ["kind", "id"], [["a", "b"], None]))
+    later = Coded(np.array([[5, 0], [6, 1], [7, np.nan]]), ["id", "kind"], [None, ["b", "c"]])
+    assert_array_equal(schema.read(later), [[1, 5], [UNSEEN, 6], [np.nan, 7]])
 
 
 def test_labels_have_one_spelling():

@@ -11,7 +11,7 @@ from nonself.data.columns import MISSING_WORDS, as_text, factorize, fold
 _WHOLE = re.compile(r"(-?\d+)[.,](?!000$)0+")  # 1,000 and 1.000 may be a thousand
 _TRUTHS = {"true": "1", "false": "0"}
 _ANSWERS = {"yes": "1", "no": "0", "y": "1", "n": "0", "t": "1", "f": "0"}
-_NUMBER = re.compile(r"[-+]?\d{1,15}([.,]\d{1,15})?")
+_NUMBER = re.compile(r"[-+]?\d{1,15}((\.|,(?!\d{3}$))\d{1,15})?")
 
 
 def label_key(label: Any) -> str:

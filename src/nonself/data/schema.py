@@ -6,6 +6,7 @@ In that matrix a number stands as itself, a category as its position in `Schema.
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from nonself.data.columns import Columns, as_text, factorize, names_of, refuse_r
 from nonself.data.columns import locate_columns as locate_columns
 from nonself.data.labels import LabelFinder, is_missing
 from nonself.data.records import few_rows
-from nonself.data.roles import find_meanings, new_categories
+from nonself.data.roles import Meaning, find_meanings, new_categories
 from nonself.data.text_numbers import Notation, read_number, read_numbers
 from nonself.persist.archive import Saved, Storable, require
 
@@ -29,6 +30,15 @@ _HELD_AS_NUMBERS = ("number", "boolean", "date")
 
 class NothingToLearnError(InputError):
     """No column of the table is a number or a category."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A table that is already a matrix of values. A schema guesses nothing about it."""
+
+    values: np.ndarray
+    names: list[str]
+    categories: list[list[str] | None]
 
 
 class Schema(Storable):
@@ -63,9 +73,11 @@ class Schema(Storable):
         skip_labels: bool = True,
         unlabelled: bool = False,
     ) -> None:
-        columns = Columns(table)
+        is_coded = isinstance(table, Coded)
+        columns = Columns(table.values if is_coded else table)
         _check_size(columns)
-        self.input_names, self.width = columns.names, columns.width
+        self.input_names = list(table.names) if is_coded else columns.names
+        self.width = columns.width
         is_numbered = columns.keys is not None and columns.names is None
         self.keys = list(map(str, columns.keys or ())) if is_numbered else None
         self.names: list[str] = []
@@ -75,7 +87,11 @@ class Schema(Storable):
         self.marks: dict[str, str] = {}
         self.units: dict[str, str] = {}
         names = self._all_names()
-        for at, meaning in enumerate(find_meanings(columns, names, roles, skip_labels, unlabelled)):
+        if is_coded:
+            meanings = [Meaning("category" if of else "number", of) for of in table.categories]
+        else:
+            meanings = find_meanings(columns, names, roles, skip_labels, unlabelled)
+        for at, meaning in enumerate(meanings):
             if meaning.role not in ("number", "category"):
                 self.skipped[names[at]] = meaning.role
                 continue
@@ -104,6 +120,8 @@ class Schema(Storable):
 
     def read(self, table: Any, reader: str = "the model") -> np.ndarray:
         """Give `table` as a C-ordered float64 matrix, which may share its memory: never write."""
+        if type(table) is Coded:
+            return self._read_coded(table, reader)
         if type(table) is not np.ndarray and (few := few_rows(table)):
             values = self._read_rows(*few, reader)
             if values is not None:
@@ -131,6 +149,17 @@ class Schema(Storable):
             else:
                 values[:, at] = self._codes(at, texts)[codes]
         return values
+
+    def _read_coded(self, table: Coded, reader: str) -> np.ndarray:
+        positions = list(self._locate(list(table.names), len(table.names), reader))
+        values = np.take(np.asarray(table.values, dtype=np.float64), positions, axis=1)
+        for at, position in enumerate(positions):
+            if (theirs := table.categories[position]) != self.categories[at]:
+                if not (theirs and self.categories[at]):
+                    raise InputError(f"Column {self.names[at]!r} has another role than in the fit.")
+                known = values[:, at] >= 0
+                values[known, at] = self._codes(at, list(theirs))[values[known, at].astype(np.intp)]
+        return np.ascontiguousarray(values)
 
     def _read_rows(
         self, keys: list[Any], rows: Sequence[Sequence[Any]], reader: str
