@@ -8,8 +8,9 @@ from sklearn.metrics import roc_auc_score
 from nonself import InputError
 from nonself.classifiers import ImmuneClassifier
 from nonself.classifiers.boosted import receptors
-from nonself.classifiers.boosted.classifier import _thin, deal_folds
+from nonself.classifiers.boosted.classifier import _thin
 from nonself.kernels.trees import Growth, Trees
+from nonself.stats.splits import deal_folds
 
 
 def quick(**settings):

@@ -11,6 +11,7 @@ from nonself.base.estimator import Estimator
 from nonself.base.partitions import over_partitions
 from nonself.checks.errors import InputError
 from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import Saved
 
 
 def read_target(y: Any, n_rows: int) -> np.ndarray:
@@ -31,6 +32,8 @@ def read_target(y: Any, n_rows: int) -> np.ndarray:
 
 class BaseClassifier(ClassifierMixin, Estimator):
     """A classifier holds only its own idea, in `_fit` and `_probabilities`."""
+
+    _saved = Saved(None, "classes_")
 
     n_jobs: int | None = None
 

@@ -2,38 +2,38 @@
 
 import numpy as np
 
-from nonself.checks.errors import InputError
+from nonself.checks.settings import check_choice
+from nonself.data.scaling import quantiles, robust_scale, summarise
 from nonself.data.schema import UNSEEN, Schema
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 FAR = 1e9  # no coordinate passes this, so that squares stay finite even in float32
 _ONE_HOT = 0.5**0.5  # two different categories lie 1 apart
 _MAX_SLOTS = 32
-_STATISTICS_ROWS = 50_000
 
 
 class Encoder(Storable):
     """Turn a `Schema`'s matrix into finite points, and points back into values.
 
-    `scaling` is "standard" (mean 0, deviation 1), "unit" (the training range becomes 0 to 1) or
-    "none". An empty number becomes the training median. A category column takes a dimension for
-    each of its 32 commonest categories, and one for all others, unseen ones included.
+    `scaling` is "standard" (mean 0, deviation 1), "unit" (the training range becomes 0 to 1),
+    "robust" (as `robust_scale` gives) or "none". An empty number becomes the training median. A
+    category column takes a dimension for each of its 32 commonest categories, and one for all
+    others, unseen ones included.
 
     Attributes
     ----------
     source : for each dimension, the column that it comes from
     """
 
+    _saved = Saved("encoder", "numbers categories slots fill centre scale")
+
     def __init__(self, values: np.ndarray, schema: Schema, scaling: str = "standard") -> None:
-        if scaling not in ("standard", "unit", "none"):
-            raise InputError(f'scaling must be "standard", "unit" or "none", not {scaling!r}.')
+        check_choice("scaling", scaling, ("standard", "unit", "robust", "none"))
         self.numbers = np.flatnonzero(schema.n_categories == 0)
         self.categories = np.flatnonzero(schema.n_categories)
         self.slots = np.minimum(schema.n_categories[self.categories], _MAX_SLOTS) + 1
-        self.source = np.concatenate([self.numbers, self.categories.repeat(self.slots)])
-        self.fill, self.centre, self.scale = np.zeros((3, len(self.numbers)))
-        for at, column in enumerate(self.numbers):
-            self.fill[at], self.centre[at], self.scale[at] = _statistics(values[:, column], scaling)
+        self.fill, self.centre, self.scale = _statistics(values, scaling)[:, self.numbers].copy()
+        self._rebuild()
 
     @property
     def n_dims(self) -> int:
@@ -88,21 +88,24 @@ class Encoder(Storable):
     def _check_state(self) -> None:
         require(self.fill.shape == self.centre.shape == self.scale.shape, "scales")
         require(self.scale.shape == self.numbers.shape, "scales")
-        require(len(self.source) == len(self.numbers) + self.slots.sum(), "dimensions")
+        require(self.slots.shape == self.categories.shape, "dimensions")
+        require(((self.slots > 1) & (self.slots <= _MAX_SLOTS + 1)).all(), "dimensions")
+
+    def _rebuild(self) -> None:
+        self.source = np.concatenate([self.numbers, self.categories.repeat(self.slots)])
 
 
-def _statistics(column: np.ndarray, scaling: str) -> tuple[float, float, float]:
-    """The fill for empty cells, the centre and the scale of one column."""
-    finite = np.ascontiguousarray(column)
-    finite = finite[np.abs(finite) < 1e150]  # beyond that, a variance overflows
-    if not len(finite):
-        return 0.0, 0.0, 1.0
-    fill = float(np.median(finite[:: 1 + len(finite) // _STATISTICS_ROWS]))
-    low, high = finite.min(), finite.max()
+def _statistics(values: np.ndarray, scaling: str) -> np.ndarray:
+    """Three rows: each column's fill for empty cells, its centre and its scale."""
+    if scaling == "robust":
+        centre, spread = robust_scale(values)
+        return np.array([centre, centre, spread])
+    fill = quantiles(values, [0.5])[0]
     if scaling == "none":
-        return fill, 0.0, 1.0
-    if low == high:
-        return fill, low, abs(low) or 1.0
+        return np.array([fill, np.zeros_like(fill), np.ones_like(fill)])
+    low, high, mean, deviation = summarise(values)
+    span = np.where(low < high, high - low, np.where(low, np.abs(low), 1))
     if scaling == "unit":
-        return fill, low, high - low
-    return fill, finite.mean(), finite.std() or high - low
+        return np.array([fill, low, span])
+    varies = (low < high) & (deviation > 0)
+    return np.array([fill, np.where(low < high, mean, low), np.where(varies, deviation, span)])

@@ -9,10 +9,11 @@ import numpy as np
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice, check_count
 from nonself.data.encoding import FAR, Encoder
+from nonself.data.scaling import LARGEST, quantile_sample, summarise
 from nonself.data.schema import Schema
 from nonself.kernels.affinity import HAMMING
 from nonself.kernels.curves import Curves
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 ORDERS = {
     "euclidean": 2.0,
@@ -39,20 +40,19 @@ class Space(Storable):
     low, high : for each of them, the ends of the known world, in the user's units
     """
 
+    _saved = Saved(None, "order numbers low high")
+
     order: float
 
     def __init__(self, values: np.ndarray, schema: Schema, bounds: Any) -> None:
         self.numbers = np.flatnonzero(schema.n_categories == 0)
-        numbers = values[:, self.numbers]
-        usable = np.abs(numbers) < 1e150
-        low = numbers.min(axis=0, where=usable, initial=np.inf)
-        high = numbers.max(axis=0, where=usable, initial=-np.inf)
-        low, high = np.where(low <= high, [low, high], 0.0)
+        low, high = (ends[self.numbers] for ends in summarise(values)[:2])
         if bounds is None:
             margin = MARGIN * np.where(high > low, high - low, np.where(low, np.abs(low), 1))
             self.low, self.high = low - margin, high + margin
             return
         self.low, self.high = _read_bounds(bounds, len(self.numbers))
+        numbers = values[:, self.numbers]
         if len(outside := np.flatnonzero((numbers < self.low) | (numbers > self.high))):
             name = schema.names[self.numbers[outside[0] % len(self.numbers)]]
             raise InputError(f"Column {name!r} has training values outside `bounds`.")
@@ -107,12 +107,17 @@ class Space(Storable):
 class RealSpace(Space):
     """Scaled numbers and one-hot categories, whitened for the Mahalanobis distance."""
 
+    _saved = Saved("real-space", "knots encoder box whitening colouring")
+
     def __init__(
         self, values: np.ndarray, schema: Schema, bounds: Any, metric: str | float, scaling: str
     ) -> None:
         super().__init__(values, schema, bounds)
         self.order = ORDERS[metric] if isinstance(metric, str) else float(metric)
-        self.knots = [_knots(values[:, at]) for at in self.numbers] if scaling == "rank" else []
+        self.knots: list[tuple[np.ndarray, np.ndarray]] = []
+        if scaling == "rank":
+            values = _with_extremes(values)
+            self.knots = list(map(_knots, values.T[self.numbers]))
         ends = np.full((2, values.shape[1]), np.nan)
         ends[:, self.numbers] = self.low, self.high
         spanned = np.vstack([values, ends]) if bounds is not None and scaling == "unit" else values
@@ -161,10 +166,12 @@ class RealSpace(Space):
 class SymbolSpace(Space):
     """One symbol a column, for the Hamming distance: a category, or a number's quantile bin."""
 
+    _saved = Saved("symbol-space", "bins n_symbols")
+
     def __init__(self, values: np.ndarray, schema: Schema, bounds: Any, n_bins: int) -> None:
         super().__init__(values, schema, bounds)
         self.order = HAMMING
-        self.bins = [_bins(values[:, column], n_bins) for column in self.numbers]
+        self.bins = [_bins(column, n_bins) for column in _with_extremes(values).T[self.numbers]]
         self.n_symbols = schema.n_categories.copy()
         self.n_symbols[self.numbers] = [len(typical) for _, typical, _ in self.bins]
 
@@ -224,9 +231,15 @@ def _read_bounds(bounds: Any, n_numbers: int) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
+def _with_extremes(values: np.ndarray) -> np.ndarray:
+    """The rows that settle ranks: a sample of a long table, and the ends of its columns."""
+    sample = quantile_sample(values)
+    return values if sample is values else np.vstack([sample, *summarise(values)[:2]])
+
+
 def _midranks(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A column's distinct finite values, and the share of rows below the middle of each."""
-    finite = column[np.abs(column) < 1e150]
+    finite = column[np.abs(column) < LARGEST]
     levels, counts = np.unique(finite if len(finite) else [0.0], return_counts=True)
     return levels, (counts.cumsum() - counts / 2) / counts.sum()
 

@@ -10,7 +10,7 @@ from nonself.data.encoding import Encoder
 from nonself.detectors.censoring import artificial_anomalies, self_radius
 from nonself.kernels.affinity import nearest
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
@@ -40,6 +40,8 @@ class NeuralDetector(BaseDetector):
     ----------
     networks_ : for each network, the weights and biases of its layers
     """
+
+    _saved = Saved("neural-detector", "encoder_ box_ exemplars_ networks_ level_")
 
     def __init__(
         self,

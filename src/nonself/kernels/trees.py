@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.kernels.compiling import kernel, vector_kernel
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 _BLOCK = 128  # rows that walk a tree together, so that their memory reads overlap
 
@@ -26,6 +26,8 @@ class Growth(NamedTuple):
 
 class Trees(Storable):
     """A sum of trees. A node's branches are `left` and `left + 1`; a leaf is its own `left`."""
+
+    _saved = Saved("trees", "n_features roots depths feature left threshold value")
 
     def __init__(self, n_features: int, n_outputs: int) -> None:
         self.n_features = n_features

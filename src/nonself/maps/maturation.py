@@ -7,7 +7,7 @@ from nonself.base.lessons import Lessons
 from nonself.checks.errors import InputError
 from nonself.kernels.affinity import nearest, pairwise
 from nonself.maps.tolerisation import PrimaryMap
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 _RESERVE = 0.25  # of the unknown nodes, which stay unknown whatever is taught
 _FOCUS = 0.8  # of the weight of the dimensions, which goes to those that tell the kinds from self
@@ -26,6 +26,8 @@ class TaughtNodes(Storable):
     reaches : how far from each a row may lie and still be of its kind, weighted by `relevance`
     relevance : a factor for each dimension, larger where the known kinds differ from self
     """
+
+    _saved = Saved("taught-nodes", "nodes cells labels relevance reaches")
 
     def __init__(self, primary: PrimaryMap, lessons: Lessons, residuals: np.ndarray) -> None:
         points, normal = primary.points(lessons.rows), primary.cells[primary.is_normal]

@@ -14,12 +14,12 @@ from nonself.kernels.threads import map_blocks
 from nonself.maps.grid import Grid
 from nonself.maps.maturation import TaughtNodes
 from nonself.maps.tolerisation import PrimaryMap
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import Calibration
 from nonself.stats.folds import FOLDS, count_unseen, fit_and_measure_unseen
 
-_WITNESSES = (1_000, 10_000)
-_WITNESS_CELLS = 500_000
+_HELD_OUT_ROWS = (1_000, 10_000)
+_HELD_OUT_CELLS = 500_000
 
 
 class NSSOM(BaseDetector):
@@ -45,6 +45,8 @@ class NSSOM(BaseDetector):
     node_labels_ : for each node "normal", "unknown" or a taught label, in the shape of the map
     taught_ : how many rows are remembered for each taught label
     """
+
+    _saved = Saved("nssom", "primary_ lessons_ taught_nodes_ held_out_points_ held_out_responses_")
 
     def __init__(
         self,
@@ -120,25 +122,27 @@ class NSSOM(BaseDetector):
             return PrimaryMap(values[rows], encoder, grid, self.n_epochs, rng)
 
         rows = rng.permutation(len(values))
-        usual = int(np.clip(min(len(rows) // 4, _WITNESS_CELLS // values.shape[1]), *_WITNESSES))
+        usual = int(
+            np.clip(min(len(rows) // 4, _HELD_OUT_CELLS // values.shape[1]), *_HELD_OUT_ROWS)
+        )
         count = count_unseen(len(rows), usual, self.false_alarm_rate)
-        # Witnesses are normal rows with the response of a map that did not learn from them.
+        # Some normal rows are kept, with the response of a map that did not learn from them.
         # Teaching scores them again, which is how the false-alarm rate holds afterwards.
-        self.primary_, self.witness_responses_ = fit_and_measure_unseen(
+        self.primary_, self.held_out_responses_ = fit_and_measure_unseen(
             fit, lambda primary, rows: primary.respond(primary.points(values[rows])), rows, count
         )
-        self.witnesses_ = self.primary_.points(values[rows[:count]])
+        self.held_out_points_ = self.primary_.points(values[rows[:count]])
         # Every fold has met a much repeated row, and only this map's own response ties with it.
-        _, copies, counts = np.unique(self.witnesses_, False, True, True, axis=0)
+        _, copies, counts = np.unique(self.held_out_points_, False, True, True, axis=0)
         repeated = counts[copies] >= FOLDS
-        self.witness_responses_[repeated] = self.primary_.respond(self.witnesses_[repeated])
+        self.held_out_responses_[repeated] = self.primary_.respond(self.held_out_points_[repeated])
         return self._mature(Lessons(np.empty((0, values.shape[1]))))
 
     def _mature(self, lessons: Lessons) -> np.ndarray:
-        """Rebuild the taught nodes from all lessons, and give the scores of the witnesses."""
-        self.taught_nodes_ = TaughtNodes(self.primary_, lessons, self.witness_responses_[:, 2:])
+        """Rebuild the taught nodes from all lessons, and give the scores of the held-out rows."""
+        self.taught_nodes_ = TaughtNodes(self.primary_, lessons, self.held_out_responses_[:, 2:])
         self.lessons_ = lessons
-        return self.taught_nodes_.oddness(self.witnesses_, self.witness_responses_)
+        return self.taught_nodes_.oddness(self.held_out_points_, self.held_out_responses_)
 
     def _recalibrate(self, lessons: Lessons) -> Self:
         self.calibration_ = Calibration(self._mature(lessons))
@@ -171,5 +175,8 @@ class NSSOM(BaseDetector):
         require(taught.relevance.shape == (n_dims,), "weights")
         require(((taught.nodes >= 0) & (taught.nodes < n_nodes)).all(), "nodes")
         require(self.lessons_.rows.shape[1] == len(self.schema_.names), "lessons")
-        require(self.witnesses_.shape[1:] == (n_dims,), "calibration")
-        require(self.witness_responses_.shape == (len(self.witnesses_), 2 + n_dims), "calibration")
+        require(self.held_out_points_.shape[1:] == (n_dims,), "calibration")
+        require(
+            self.held_out_responses_.shape == (len(self.held_out_points_), 2 + n_dims),
+            "calibration",
+        )

@@ -14,7 +14,7 @@ from nonself.kernels.affinity import nearest
 from nonself.kernels.threads import map_blocks
 from nonself.maps.grid import MAX_SIDE, Grid
 from nonself.maps.training import SAMPLE_ROWS, train
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _BLOCK_CELLS = 1 << 16
 _KEPT_CELLS = 1 << 23  # points up to 32 MB are encoded once, and more in every epoch
@@ -40,6 +40,8 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     weights_ : an array of (rows, columns, dimensions). Number columns come first, then one
         dimension for each category.
     """
+
+    _saved = Saved("self-organizing-map", "encoder_ topology_ weights_")
 
     _n_features_out = 2
 

@@ -7,7 +7,7 @@ from nonself.detectors.censoring import artificial_anomalies
 from nonself.kernels.affinity import nearest
 from nonself.maps.grid import Grid
 from nonself.maps.training import SAMPLE_ROWS, train
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 _MOST_ROWS = 5_000
 _MOST_CELLS = 1_000_000
@@ -26,6 +26,8 @@ class PrimaryMap(Storable):
     is_normal : for each node, whether it is normal rather than unknown
     n_neighbours : how many nodes a distance is averaged over: more where each stands for few rows
     """
+
+    _saved = Saved("primary-map", "encoder shape topology cells is_normal n_neighbours")
 
     def __init__(
         self,

@@ -16,7 +16,8 @@ from nonself.classifiers.boosted.receptors import find_twins, spell_receptor
 from nonself.data.columns import factorize
 from nonself.data.encoding import Encoder
 from nonself.kernels.threads import count_workers, map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
+from nonself.stats.splits import deal_folds
 
 MAX_CLASSES = 100
 
@@ -56,6 +57,8 @@ class ImmuneClassifier(BaseClassifier):
     receptors_ : the formulas found, those that most lineages share first
     trust_ : the weights of the boosted trees, the forest and the memory cells
     """
+
+    _saved = Saved("immune-classifier", "encoder_ watched_ lineages_ trust_ bias_")
 
     def __init__(
         self,
@@ -215,21 +218,6 @@ class ImmuneClassifier(BaseClassifier):
         outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
         require(all(len(lineage.start) == outputs for lineage in self.lineages_), "outputs")
         require(self.trust_.shape == (3,) and self.bias_.shape == self.classes_.shape, "blend")
-
-
-def deal_folds(
-    codes: np.ndarray, groups: np.ndarray | None, n_folds: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Each row's fold. Groups stay whole, and each class is spread evenly."""
-    if groups is None or groups.min() == groups.max():
-        groups = np.arange(len(codes))
-    groups = np.unique(groups, return_inverse=True)[1]
-    rarity = np.argsort(np.argsort(np.bincount(codes)))
-    rarest = np.full(groups.max() + 1, len(rarity))
-    np.minimum.at(rarest, groups, rarity[codes])
-    folds = np.empty(len(rarest), dtype=np.intp)
-    folds[np.lexsort((rng.random(len(rarest)), rarest))] = np.arange(len(rarest)) % n_folds
-    return folds[groups]
 
 
 def _thin(

@@ -1,9 +1,10 @@
 """Memory cells with a smooth reach: kernel ridge regression on a sample of the rows."""
 
 import numpy as np
-from scipy.linalg import solve
 
-from nonself.persist.archive import Storable, require
+from nonself.data.scaling import robust_scale
+from nonself.persist.archive import Saved, Storable, require
+from nonself.stats.ridge import CellRidge
 
 _CELLS = 256
 _REACH = 0.5
@@ -11,10 +12,14 @@ _RIDGE = 0.5
 _FARTHEST = 3.5
 _MOST_GAPS = 64
 _STATISTICS_ROWS = 2_000
+_LINEAR_WITHIN = 0.8  # spreads from the centre, past which a feature is drawn in
+_LARGEST = 1e30  # leaves float32 room
 
 
 class KernelCells(Storable):
     """Cells that each vote on the rows near them. Arrays have a column for each row."""
+
+    _saved = Saved("kernel-cells", "centre spread cells votes")
 
     def __init__(
         self,
@@ -23,25 +28,23 @@ class KernelCells(Storable):
         rarity: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        """`rarity` is, for each row, the inverse of its class's share."""
+        """The rows come in random order. `rarity` is the inverse of each one's class's share."""
         weights = rarity**0.5 / np.mean(rarity**0.5)
         targets = _less_gaps(targets, np.isnan(features), weights)
-        features = features.copy()
-        self.centre, self.spread = np.zeros((2, len(features), 1), dtype=np.float32)
-        for at, cells in enumerate(features):
-            empty = np.isnan(cells)
-            filled = np.zeros(1, dtype=np.float32) if empty.all() else cells[~empty]
+        centre, spread = robust_scale(features[:, :_STATISTICS_ROWS].T.clip(-_LARGEST, _LARGEST))
+        self.centre = centre.astype(np.float32)[:, None]
+        self.spread = (_LINEAR_WITHIN * spread).clip(1 / _LARGEST).astype(np.float32)[:, None]
+        features, gaps = features.copy(), np.isnan(features)
+        for at in np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)):
             # One fixed filler would let the cells learn which rows were empty.
-            cells[empty] = rng.choice(filled, empty.sum())
-            self.centre[at], self.spread[at] = _centre_and_spread(filled)
+            features[at, gaps[at]] = rng.choice(features[at, ~gaps[at]], gaps[at].sum())
         points = self._points(features)
         chosen = rng.choice(len(rarity), min(_CELLS, len(rarity)), False, rarity / rarity.sum())
         self.cells = points[chosen]
         near = self._nearness(points)
-        weighted = near.T * weights
-        ridge = _RIDGE * np.clip(len(rarity) / 1_000, 1, 4)
-        penalty = ridge * near[chosen] + 1e-4 * np.eye(len(chosen))
-        self.votes = solve(weighted @ near + penalty, weighted @ targets.T, assume_a="pos")
+        ridge = CellRidge(_RIDGE * np.clip(len(rarity) / 1_000, 1, 4) * near[chosen], len(targets))
+        ridge.add(near, targets.T, weights)
+        self.votes = ridge.solve()
 
     def total(self, features: np.ndarray) -> np.ndarray:
         """The summed votes: a row for each output."""
@@ -81,11 +84,3 @@ def _less_gaps(targets: np.ndarray, empty: np.ndarray, weights: np.ndarray) -> n
         targets
         - np.linalg.solve(weighted @ gaps.T + np.eye(len(gaps)), weighted @ targets.T).T @ gaps
     )
-
-
-def _centre_and_spread(filled: np.ndarray) -> tuple[float, float]:
-    ordered = np.sort(filled[:: 1 + len(filled) // _STATISTICS_ROWS]).clip(-1e30, 1e30)
-    least, low, centre, high, most = ordered[
-        (len(ordered) * np.array([0, 0.16, 0.5, 0.84, 0.9999])).astype(int)
-    ]
-    return centre, (high - low) / 2.5 or (most - least) / 2.5 or 1.0

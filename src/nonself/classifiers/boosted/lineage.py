@@ -5,7 +5,7 @@ import numpy as np
 from nonself.classifiers.boosted import receptors
 from nonself.classifiers.boosted.kernel_cells import KernelCells
 from nonself.kernels.trees import Growth, Trees, fill_slopes
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 STAGE = 25  # boosted trees between two looks at the held-out rows
 
@@ -19,6 +19,8 @@ _VOTE_SCALE = 6.0  # brings the cells' votes near the scale of log odds
 
 class Lineage(Storable):
     """Arrays have a column for each row. Two classes share one output, the second's log odds."""
+
+    _saved = Saved("lineage", "start floor genes boosted forest cells")
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from nonself.checks.settings import check_count, is_auto
 from nonself.classifiers.rule_system.ucs_population import Population
 from nonself.classifiers.rule_system.ucs_rules import Rule, RuleList, compact
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _TRIALS_PER_ROW, _FEWEST_TRIALS, _MOST_TRIALS = 60, 5_000, 500_000
 _COMPACTION_ROWS = 4_000
@@ -35,6 +35,8 @@ class ClassifierSystem(BaseClassifier):
     ----------
     rules_ : a list in which the first rule that matches decides; each prints with `str`
     """
+
+    _saved = Saved("classifier-system", "population_ class_counts_ rule_list_")
 
     _recent: tuple[np.ndarray, np.ndarray] | None = None
     _rows_since_grid = 0

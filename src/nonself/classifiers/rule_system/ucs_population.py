@@ -5,7 +5,7 @@ import numpy as np
 from nonself.classifiers.rule_system import ucs_kernels
 from nonself.classifiers.rule_system.ucs_kernels import CLOCK, HIGH, LOW, ROWS, RULE, SIZE
 from nonself.data.cuts import cut_points
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 _N_RANGES = 48
 _MAX_LEVEL = 255
@@ -19,6 +19,8 @@ class Population(Storable):
     cuts : for each column of numbers, where one level ends and the next begins; else None
     tops : the highest level of each column
     """
+
+    _saved = Saved("population", "cuts tops rules bounds counters")
 
     def __init__(
         self, values: np.ndarray, n_categories: np.ndarray, size: int, rng: np.random.Generator
@@ -49,7 +51,7 @@ class Population(Storable):
             new_low = np.array([0, 1, *(nearest + 2)])[low]
             low[:], high[:] = np.minimum(new_low, new_high), new_high
             self.cuts[column], self.tops[column] = new, len(new) + 1
-        self._build_index()
+        self._rebuild()
 
     def levels(self, values: np.ndarray) -> np.ndarray:
         """The level of each cell: 0 if it is empty, unseen or a very rare category."""
@@ -98,7 +100,8 @@ class Population(Storable):
         strength = np.sqrt(rules["fitness"] * rules["numerosity"])
         self._weights = strength * accuracy**2 * (experience > 2)
 
-    def _build_index(self) -> None:
+    def _rebuild(self) -> None:
+        """Index the rules by the levels that they accept."""
         self._starts = np.cumsum([0, *(self.tops + 1)])
         index = np.zeros((self._starts[-1] + 1, 8 * -(-len(self.rules) // 64)), dtype=np.uint8)
         used = -(-len(self.rules) // 8)
@@ -124,4 +127,3 @@ class Population(Storable):
             require(((rules[field] >= 0) & np.isfinite(rules[field])).all(), field)
         require(rules["numerosity"].sum() <= len(rules) and rules["accuracy"].max() <= 1, "rules")
         require(rules["born"].max() <= self.counters[CLOCK] and self.n_rows_seen >= 0, "clock")
-        self._build_index()

@@ -10,7 +10,7 @@ from scipy import sparse
 from nonself.classifiers.rule_system.ucs_population import Population
 from nonself.data.columns import as_text
 from nonself.data.schema import Schema
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 _CANDIDATES = 600
 _USUAL_MOST = 100
@@ -41,6 +41,8 @@ class Rule(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class RuleList(Storable):
     """`bounds` as in the population; `counts` has the classes of the rows that each rule took."""
+
+    _saved = Saved("rule-list", "bounds counts")
 
     bounds: np.ndarray
     counts: np.ndarray

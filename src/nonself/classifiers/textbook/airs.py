@@ -9,6 +9,7 @@ from nonself.checks.settings import check_amount, check_count
 from nonself.classifiers.textbook.memory import MemoryClassifier
 from nonself.kernels.affinity import HAMMING, distance, pairwise
 from nonself.kernels.compiling import vector_kernel
+from nonself.persist.archive import Saved
 
 _THRESHOLD_ROWS = 500
 _NOISE = 1 << 14
@@ -50,6 +51,8 @@ class AIRS(MemoryClassifier):
         `cell_table()` gives both in the table's own terms.
     affinity_threshold_ : the mean distance between rows, as a share of the largest possible
     """
+
+    _saved = Saved("airs", "affinity_threshold_")
 
     def __init__(
         self,

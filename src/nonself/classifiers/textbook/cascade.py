@@ -12,7 +12,8 @@ from nonself.classifiers.textbook.memory import best_sharpness
 from nonself.data.spaces import learn_space
 from nonself.detectors.censoring import mutate
 from nonself.kernels.affinity import nearest, pairwise
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
+from nonself.stats.splits import deal_folds
 
 _FOLDS = 5
 _MOST_PER_CLASS = 10_000
@@ -62,6 +63,12 @@ class SelectionCascade(BaseClassifier):
         distance within which the detectors match a row
     held_out_errors_ : the "false_alarm" and "miss" rates of those radii on the held-out rows
     """
+
+    _saved = Saved(
+        "selection-cascade",
+        "space_ detectors_ matched_class_ match_radius_ negative_radius_ positive_radius_ "
+        "sharpness_ held_out_errors_",
+    )
 
     def __init__(
         self,
@@ -195,11 +202,10 @@ class SelectionCascade(BaseClassifier):
     ) -> tuple[np.ndarray, np.ndarray]:
         """For rows left out in turn: their distance to the survivors of each pair of radii."""
         distances, is_matched = [], []
+        counts = [min(len(rows), _MOST_HELD_OUT) for rows in (avoided, matched)]
+        folds = deal_folds(np.repeat([0, 1], counts), None, _FOLDS, rng)
         for fold in range(_FOLDS):
-            out = [
-                np.arange(fold, min(len(rows), _MOST_HELD_OUT), _FOLDS)
-                for rows in (avoided, matched)
-            ]
+            out = [np.flatnonzero(part == fold) for part in np.split(folds, counts[:1])]
             held = np.concatenate([avoided[out[0]], matched[out[1]]])
             # A class of one row must serve on both sides.
             rest = [

@@ -8,6 +8,7 @@ from nonself.checks.settings import check_amount, check_count
 from nonself.classifiers.textbook.memory import MOST_ANTIGENS, MemoryClassifier
 from nonself.kernels.affinity import HAMMING, nearest, paired
 from nonself.optimize.clonal import chance_genes, fitness, share_out
+from nonself.persist.archive import Saved
 
 
 class ClonalClassifier(MemoryClassifier):
@@ -31,6 +32,8 @@ class ClonalClassifier(MemoryClassifier):
     cells_, cell_classes_ : the memory in scaled units, and each cell's position in `classes_`.
         `cell_table()` gives both in the table's own terms.
     """
+
+    _saved = Saved("clonal-classifier")
 
     def __init__(
         self,

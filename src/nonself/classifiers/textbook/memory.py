@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import log_softmax, softmax
 
 from nonself.base.classifier import BaseClassifier
@@ -12,7 +11,8 @@ from nonself.checks.settings import check_choice, check_count, is_auto
 from nonself.data.spaces import learn_space
 from nonself.kernels.affinity import nearest, pairwise
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
+from nonself.stats.ridge import CellRidge
 
 MOST_ANTIGENS = 20_000
 
@@ -24,6 +24,10 @@ _BLOCK = 1_000
 
 class MemoryClassifier(BaseClassifier):
     """Memory cells, each of one class, that vote on the rows near them."""
+
+    _saved = Saved(
+        None, "space_ cells_ cell_classes_ strengths_", optional="reach_ shares_ sharpness_"
+    )
 
     max_cells: int | str
     vote: str
@@ -84,19 +88,15 @@ class MemoryClassifier(BaseClassifier):
             return (codes[block, None] == np.arange(len(self.shares_))) - self.shares_
 
         # Past order 2 the binding is no longer a positive definite kernel.
-        normal = _RIDGE * (self._binding(self.cells_) if order <= 2 else np.eye(n_cells))
-        normal += 1e-6 * n_cells * np.eye(n_cells)
-        pull = np.zeros((n_cells, len(self.shares_)))
+        penalty = self._binding(self.cells_) if order <= 2 else np.eye(n_cells)
+        ridge = CellRidge(_RIDGE * penalty, len(self.shares_))
         for start in reversed(range(0, len(antigens), _BLOCK)):
             block = slice(start, start + _BLOCK)
             binding = self._binding(antigens[block])
-            normal += binding.T @ binding
-            pull += binding.T @ targets(block)
-        factor = cho_factor(normal)
-        self.strengths_ = cho_solve(factor, pull)
+            ridge.add(binding, targets(block))
+        self.strengths_ = ridge.solve()
         # What the first block's rows would get if each were left out sets the confidence.
-        leverage = np.einsum("ij,ji->i", binding, cho_solve(factor, binding.T))[:, None]
-        unseen = (binding @ self.strengths_ - leverage * targets(block)) / (1 - leverage)
+        unseen = ridge.left_out(binding, targets(block))
         self.sharpness_ = best_sharpness(unseen + self.shares_, codes[block])
 
     def _binding(self, points: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from nonself.data.spaces import learn_space
 from nonself.kernels.affinity import HAMMING, nearest, paired, pairwise
 from nonself.kernels.threads import map_blocks
 from nonself.optimize.clonal import ranked_cloning
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _ANTIGENS_PER_PASS = 10_000
 _USUAL_CELLS = 300
@@ -47,6 +47,10 @@ class ImmuneNetwork(ClusterMixin, Estimator):
         rows that it stands for. `cell_table()` gives them in the table's own terms.
     suppression_radius_ : the radius in force
     """
+
+    _saved = Saved(
+        "immune-network", "space_ suppression_radius_ cells_ cell_counts_ cell_clusters_ labels_"
+    )
 
     def __init__(
         self,
@@ -125,8 +129,11 @@ class ImmuneNetwork(ClusterMixin, Estimator):
             rng,
         )
         self.labels_ = self.cell_clusters_[owners]
-        self.n_clusters_ = int(self.cell_clusters_.max()) + 1
         return self
+
+    @property
+    def n_clusters_(self) -> int:
+        return int(self.cell_clusters_.max()) + 1
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row's nearest cell."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from nonself.detectors.sequences.symbols import Sequences
 from nonself.kernels.compiling import kernel
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 MAX_R = 64
 
@@ -44,6 +44,8 @@ class Automaton(Storable):
     keys : for each node but the roots, `parent * n_symbols + symbol`, rising
     counts : how often each of those nodes occurs
     """
+
+    _saved = Saved("automaton", "n_symbols r n_roots keys counts")
 
     def __init__(
         self, own: Sequences, n_symbols: int, r: int, length: int = 0, enough: float = np.inf

@@ -1,6 +1,7 @@
 """Negative selection on strings and token lists."""
 
 import warnings
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from nonself.detectors.sequences.matching import (
 from nonself.detectors.sequences.symbols import Alphabet, Sequences, read_rows
 from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _BLOCK_SYMBOLS = 1 << 20
 _SHOWN = 60
@@ -74,6 +75,10 @@ class SequenceDetector(BaseDetector):
     alphabet_.symbols : the symbols
     """
 
+    _saved = Saved("sequence-detector", "column_ alphabet_ rule_", optional="identifiers_")
+
+    identifiers_: Sequence[str] = ()
+
     def __init__(
         self,
         matching: str = "window",
@@ -108,6 +113,10 @@ class SequenceDetector(BaseDetector):
     @property
     def n_detectors_(self) -> int:
         return self.rule_.n_detectors
+
+    def remember_identifiers(self, names: Sequence[str]) -> None:
+        """Note the table's columns that name its rows, for commands to show beside verdicts."""
+        self.identifiers_ = list(names)
 
     def match(self, X: Any) -> np.ndarray:
         """The textbook verdict: True if a detector matches, or a symbol was never seen."""
@@ -158,7 +167,7 @@ class SequenceDetector(BaseDetector):
         # All of self settles the automatic sizes, and every fold draws the same candidates.
         self._seed = int(rng.integers(1 << 62))
         rule = self._learn_rule(values, *self._sizes())
-        self._settled = rule.r, getattr(rule, "length", None)
+        self._settled = rule.r, rule.length
         scores = super()._fit_and_score_unseen(values, rng)
         self.rule_: Rule = rule
         if not rule.n_detectors and not isinstance(rule, WindowRule):
@@ -226,8 +235,7 @@ class SequenceDetector(BaseDetector):
         return found
 
     def _check_state(self) -> None:
-        sizes = getattr(self.rule_, "automaton", self.rule_)
-        require(vars(sizes)["n_symbols"] == len(self.alphabet_.symbols), "alphabet")
+        require(self.rule_.n_symbols == len(self.alphabet_.symbols), "alphabet")
         self._sizes()
 
 

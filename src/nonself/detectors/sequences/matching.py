@@ -14,7 +14,7 @@ from nonself.detectors.sequences.automaton import Automaton
 from nonself.detectors.sequences.symbols import Sequences
 from nonself.kernels.affinity import HAMMING, nearest, pairwise
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 MAX_LENGTH = 1_000
 
@@ -30,7 +30,11 @@ class Evidence(NamedTuple):
 
 
 class Rule(Storable):
+    _saved = Saved(None)
+
     r: int
+    n_symbols: int
+    length: int | None = None  # of a detector, where it has a position
 
     @property
     def n_detectors(self) -> int:
@@ -55,9 +59,14 @@ class Rule(Storable):
 class WindowRule(Rule):
     """A detector is any `r` symbols that self never has in a row, and matches anywhere."""
 
+    _saved = Saved("window-rule", "automaton")
+
     def __init__(self, own: Sequences, n_symbols: int, r: int, enough: float = np.inf) -> None:
         self.automaton = Automaton(own, n_symbols, r, enough=enough)
-        self.r = self.automaton.r
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        self.r, self.n_symbols = self.automaton.r, self.automaton.n_symbols
 
     @property
     def n_detectors(self) -> int:
@@ -97,7 +106,7 @@ class WindowRule(Rule):
         return arrival.astype(np.float32), retreat.astype(np.float32)
 
     def _check_state(self) -> None:
-        require(self.automaton.n_roots == 1 and self.automaton.r == self.r, "automaton")
+        require(self.automaton.n_roots == 1, "automaton")
 
 
 class _PieceRule(Rule):
@@ -106,8 +115,9 @@ class _PieceRule(Rule):
     Pieces are rows of a matrix. A short one is padded with `n_symbols + 1`, which matches nothing.
     """
 
+    _saved = Saved(None, "n_symbols r length")
+
     length: int
-    n_symbols: int
 
     def _count(self, pieces: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -176,6 +186,8 @@ class _PieceRule(Rule):
 class ChunkRule(_PieceRule):
     """A detector is `r` symbols and a position, and matches a string that has them there."""
 
+    _saved = Saved("chunk-rule", "automaton")
+
     def __init__(self, own: Sequences, n_symbols: int, r: int | None, length: int) -> None:
         self.n_symbols, self.length = n_symbols, length
         pieces = self._self_pieces(own)
@@ -214,6 +226,8 @@ class ChunkRule(_PieceRule):
 class ContiguousRule(ChunkRule):
     """A detector is a whole string, and matches one that agrees on `r` adjacent positions."""
 
+    _saved = Saved("contiguous-rule")
+
     @property
     def n_detectors(self) -> int:
         return self._n_survivors
@@ -230,6 +244,8 @@ class ContiguousRule(ChunkRule):
 
 class HammingRule(_PieceRule):
     """A detector is a whole string, and matches one that agrees on any `r` positions."""
+
+    _saved = Saved("hamming-rule", "detectors")
 
     def __init__(
         self,

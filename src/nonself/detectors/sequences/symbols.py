@@ -11,7 +11,7 @@ import numpy as np
 from nonself.checks.errors import InputError
 from nonself.data.columns import Columns, as_text
 from nonself.data.schema import locate_columns
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 _SEPARATORS = str.maketrans(",;|", "   ")
 _SAMPLE = 2_000
@@ -62,6 +62,8 @@ class Alphabet(Storable):
     symbols : each as text, in the order of their codes
     splits : whether a string is a list of tokens, rather than of characters
     """
+
+    _saved = Saved("alphabet", "splits symbols")
 
     def __init__(self, rows: list[Any], tokens: bool | str, more: Iterable[Any]) -> None:
         self.splits = _holds_tokens(rows) if tokens == "auto" else bool(tokens)

@@ -13,7 +13,7 @@ from nonself.data.encoding import FAR, Encoder
 from nonself.data.schema import locate_columns
 from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _USUAL_LIFE_ROWS = 20
 _MOST_CELLS = 100_000
@@ -64,6 +64,10 @@ class DendriticCells(BaseDetector):
     ----------
     lifespans_ : the lifespan of each cell
     """
+
+    _saved = Saved(
+        "dendritic-cells", "antigen_position_ signal_columns_ encoder_ usual_ lifespans_"
+    )
 
     is_ordered = True
 

@@ -10,6 +10,7 @@ from nonself.detectors.censoring import Draw, censor
 from nonself.detectors.textbook.selection import NegativeDetector
 from nonself.kernels.affinity import HAMMING, nearest, pairwise
 from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import Saved
 
 _PILOT_DRAWS = 200
 
@@ -46,6 +47,8 @@ class NegativeSelection(NegativeDetector):
     coverage_ : the share of the non-self volume that detectors cover, from a fresh sample
     stop_reason_ : why generation ended. It is also a warning if the set could not be filled.
     """
+
+    _saved = Saved("negative-selection")
 
     def __init__(
         self,

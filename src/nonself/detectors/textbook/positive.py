@@ -8,6 +8,7 @@ from nonself.checks.settings import check_choice, check_count
 from nonself.detectors.censoring import select
 from nonself.detectors.textbook.selection import SelectionDetector
 from nonself.kernels.affinity import nearest
+from nonself.persist.archive import Saved
 
 
 class PositiveSelection(SelectionDetector):
@@ -31,6 +32,8 @@ class PositiveSelection(SelectionDetector):
     self_radius_ : the radius in force
     stop_reason_ : why generation ended
     """
+
+    _saved = Saved("positive-selection")
 
     def __init__(
         self,

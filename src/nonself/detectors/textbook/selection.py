@@ -11,7 +11,7 @@ from nonself.data.spaces import Space, learn_space
 from nonself.detectors.censoring import Draw, Survivors, censor, mutate, self_radius
 from nonself.kernels.affinity import depth, nearest
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _REFERENCE_ROWS = 1_000
 _COVERAGE_DRAWS = 1_000
@@ -19,6 +19,10 @@ _COVERAGE_DRAWS = 1_000
 
 class SelectionDetector(BaseDetector):
     """A set of balls, `detectors_` with their `radii_`, in the space of a named distance."""
+
+    _saved = Saved(
+        None, "space_ detectors_ radii_ self_radius_ reference_ stop_reason_ is_complete_"
+    )
 
     n_detectors: int
     self_radius: float | str
@@ -114,6 +118,8 @@ class SelectionDetector(BaseDetector):
 
 class NegativeDetector(SelectionDetector):
     """Balls that hold no self point. A row is non-self if it falls strictly inside one."""
+
+    _saved = Saved(None, "coverage_")
 
     def _margin(self, points: np.ndarray) -> np.ndarray:
         if not len(self.detectors_):

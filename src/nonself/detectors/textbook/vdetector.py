@@ -11,6 +11,7 @@ from nonself.checks.settings import check_amount, check_choice
 from nonself.detectors.censoring import Survivors, censor
 from nonself.detectors.textbook.selection import NegativeDetector
 from nonself.kernels.affinity import depth, pairwise
+from nonself.persist.archive import Saved
 
 _LARGEST_BATCH = 1_000  # a run carries over, so it needs no round of a set size
 
@@ -36,6 +37,8 @@ class VDetector(NegativeDetector):
     ----------
     detectors_, radii_, self_radius_, coverage_, stop_reason_ : as for `NegativeSelection`
     """
+
+    _saved = Saved("vdetector")
 
     def __init__(
         self,
