@@ -154,6 +154,8 @@ def one_input(shape, rules='IF "IS it?" IS very "it\'s" THEN out IS NOT up WITH 
         (terms.bell(4, 2, 3), "fis fcl"),
         (terms.sigmoid(4, -2), "fis fcl"),
         (terms.points((1, 0.2), (4, 0.9)), "fcl"),
+        (terms.cosine(4, 5), "fcl"),
+        (terms.sigmoid_excess(3, 5, 7, 1), "fcl"),
         (terms.sigmoid_product(3, 2, 7, -5), "fis"),
         (terms.sigmoid_difference(3, 5, 7, 4), "fis"),
         (terms.z_curve(2, 6), "fis"),
@@ -168,7 +170,7 @@ def test_a_written_system_answers_alike_or_is_refused(tmp_path, shape, endings, 
             write_system(system, path)
         assert not path.exists()
         return
-    write_system(system, path)
+    write_system(system, path, on_note=print)
     rows = np.array([*np.arange(-2, 12, 0.5), np.nan, np.inf, -np.inf])[:, None]
     assert_allclose(read_system(path).evaluate(rows), system.evaluate(rows), atol=1e-12)
 
@@ -204,16 +206,17 @@ def test_rules_that_a_format_cannot_express(tmp_path, condition, ending, message
         ("fis", "2 1.2,", "2,", "Line 35: .*1 numbers for 2 inputs"),
         ("fis", "(0.5) : 2", "(0.5)", "Line 35: Expected ':'"),
         ("fis", "[Input2]", "[Input3]", r"Line 20: .*\[Input3\]"),
-        ("fcl", "GAUSS 1 2", "COSINE 1 2", "Line 5: .*'COSINE' is not supported"),
-        ("fcl", "fast := 20", "fast := FUNCTION (heat * 2)", "Line 10: .*'FUNCTION' is not"),
+        ("fcl", "GAUSS 1 2", "WAVE 1 2", "Line 5: .*'WAVE' is not supported"),
+        ("fcl", "fast := 20", "fast := FUNCTION heat * damp", "Line 10: .*sum of multiples"),
         ("fcl", "(1, 1)", "(heat, 1)", "Line 8: .*variables are not supported"),
-        ("fcl", "DEFAULT := 0", "DEFAULT := NC", "Line 12: 'DEFAULT := NC' is not supported"),
+        ("fcl", "DEFAULT := 0", "DEFAULT := x", "Line 12: 'DEFAULT := x' is not supported"),
         ("fcl", "CoGS", "LM", "Line 11: .*for singletons is not supported"),
-        ("fcl", "AND : PROD", "AND : NIPMIN", "Line 15: AND 'NIPMIN' is not supported"),
+        ("fcl", "AND : PROD", "AND : MEAN", "Line 15: AND 'MEAN' is not supported"),
+        ("fcl", "3 : IF heat IS low", "3 : IF speed IS fast", "Line 19: .*chained rules"),
         ("fcl", "speed : REAL", "speed : STRING", "Line 3: The type 'STRING'"),
         ("fcl", "IS fast", "IS quick", "Line 18: 'speed' has no term 'quick'"),
         ("fcl", "END_RULEBLOCK", "END_RULEBLOCK OPTION x; END_OPTION", "Line 20: The OPTION"),
-        ("fcl", "END_RULEBLOCK", "END_RULEBLOCK RULEBLOCK b END_RULEBLOCK", "Line 20: .*another"),
+        ("fcl", "RULE 3 : IF", "END_RULEBLOCK RULEBLOCK IF damp IS wet AND", "Line 19: .*r AND"),
         ("fcl", "END_FUNCTION_BLOCK", "", "Line 20: .*END_FUNCTION_BLOCK"),
         ("fcl", "END_FUNCTION_BLOCK\n", f"END_FUNCTION_BLOCK\n{FCL}", "Line 22: A second FUNCTION"),
     ],

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from nonself import InputError
@@ -90,3 +92,22 @@ def test_limits_of_size(monkeypatch):
         read("IF room size IS low THEN fan IS on\n" * 1000)
     nested = "(room size IS 2 OR " * 49 + "room size IS low" + ")" * 49
     assert len(read(f"IF {nested} THEN fan IS on")) == 1
+
+
+def test_flat_rules_read_as_the_grammar_reads_them():
+    rng = random.Random(0)
+    words = ["IF", "then", "and", "or", "not", "is", "with", "very", "low", "2", "0.5", "fan", ";"]
+    usual = "RULE 1: IF room size IS NOT low AND room size IS very low THEN fan IS on WITH 0.5"
+
+    def outcome(text):
+        try:
+            return read(text)
+        except InputError as error:
+            return str(error)
+
+    for _ in range(600):
+        line = usual.split()
+        for _ in range(rng.randrange(3)):
+            at = rng.randrange(len(line))
+            line[at : at + rng.randrange(2)] = rng.sample(words, rng.randrange(3))
+        assert outcome(" ".join(line)) == outcome(" ".join(line) + " # which is not flat")

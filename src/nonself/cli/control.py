@@ -78,7 +78,7 @@ def _evaluate(system: Any, source: Any, output: Path | None, keep: Any) -> dict[
     """Write the outputs, and count the rows whose answers deserve a second look."""
     import numpy as np
 
-    from nonself.fuzzy.inference.names import read_inputs
+    from nonself.fuzzy.inference.inputs import read_inputs
     from nonself.workflows.streaming import assess_batches
 
     counts = dict.fromkeys(("rows", "empty", "out_of_range", "no_rule_fired"), 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nonself.checks.errors import InputError
-from nonself.persist.archive import Storable
+from nonself.persist.archive import Saved, Storable
 
 LARGEST = 1e100  # no parameter or input passes this, so that products of two stay finite
 MAX_POINTS = 1000
@@ -23,6 +23,10 @@ _SHAPES: dict[str, tuple[int | None, tuple[int, ...]]] = {
     "sigmoid": (2, ()),
     "sigmoid_product": (4, ()),
     "sigmoid_difference": (4, ()),
+    "sigmoid_excess": (4, ()),
+    "cosine": (2, (1,)),
+    "spike": (2, (1,)),
+    "concave": (2, ()),
     "s_curve": (2, ()),
     "z_curve": (2, ()),
     "pi_curve": (4, ()),
@@ -35,6 +39,8 @@ _ORDERED = ("triangle", "trapezoid", "s_curve", "z_curve")
 @dataclass(frozen=True)
 class FuzzyTerm(Storable):
     """A shape and its parameters, in the order that the function of the same name takes them."""
+
+    _saved = Saved("fuzzy-term", "shape parameters")
 
     shape: str
     parameters: tuple[float, ...]
@@ -158,6 +164,26 @@ def sigmoid_difference(
     return FuzzyTerm("sigmoid_difference", (left, left_slope, right, right_slope))
 
 
+def sigmoid_excess(left: float, left_slope: float, right: float, right_slope: float) -> FuzzyTerm:
+    """The first sigmoid less the second, and 0 where the second is higher."""
+    return FuzzyTerm("sigmoid_excess", (left, left_slope, right, right_slope))
+
+
+def cosine(centre: float, width: float) -> FuzzyTerm:
+    """One wave, from 0 to 1 and back over `width`."""
+    return FuzzyTerm("cosine", (centre, width))
+
+
+def spike(centre: float, width: float) -> FuzzyTerm:
+    """exp(-10 |x - centre| / width)."""
+    return FuzzyTerm("spike", (centre, width))
+
+
+def concave(half_at: float, full_at: float) -> FuzzyTerm:
+    """A hyperbola through 0.5 at `half_at`, and 1 from `full_at` onwards, in either direction."""
+    return FuzzyTerm("concave", (half_at, full_at))
+
+
 def s_curve(start: float, end: float) -> FuzzyTerm:
     """A smooth rise from 0 at `start` to 1 at `end`, made of two parabolas."""
     return FuzzyTerm("s_curve", (start, end))
@@ -195,13 +221,17 @@ class FuzzyVariable(Storable):
     default : for an output, its value where no rule fires (None is the middle of the range). For
         an input, what an empty cell counts as (None leaves that row's outputs empty).
     categories : for an input that holds text, the texts that stand for 0, 1, 2 and so on
+    holds : for an output, keep the last value where no rule fires. `default` comes before any.
     """
+
+    _saved = Saved("fuzzy-variable", "name range terms default categories", optional="holds")
 
     name: str
     range: tuple[float, float]
     terms: Mapping[str, FuzzyTerm]
     default: float | None = None
     categories: Sequence[str] | None = None
+    holds: bool = False
 
     def __post_init__(self) -> None:
         try:

@@ -57,4 +57,4 @@ def sweep(system: FuzzySystem, resting: np.ndarray, axes: Mapping[int, np.ndarra
     grids = np.meshgrid(*axes.values(), indexing="ij")
     rows = np.tile(resting, (grids[0].size, 1))
     rows[:, list(axes)] = np.column_stack([grid.ravel() for grid in grids])
-    return system.evaluate(rows).reshape(*grids[0].shape, -1)
+    return system.evaluate(rows, hold=False).reshape(*grids[0].shape, -1)

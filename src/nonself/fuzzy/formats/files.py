@@ -2,19 +2,21 @@
 
 import os
 import re
+import warnings
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 from nonself.checks.errors import InputError
-from nonself.fuzzy.formats import fcl_reading, fcl_writing, fis
+from nonself.fuzzy.formats import fcl_reading, fcl_writing, fis_reading, fis_writing
 from nonself.fuzzy.inference.parsing import MAX_BYTES
 from nonself.fuzzy.inference.system import FuzzySystem
 from nonself.io.text import read_text
 from nonself.persist.archive import load
 from nonself.persist.atomic import replacing
 
-_READERS = {".fis": fis.read, ".fcl": fcl_reading.read}
-_WRITERS = {".fis": fis.write, ".fcl": fcl_writing.write}
+_READERS = {".fis": fis_reading.read, ".fcl": fcl_reading.read}
+_WRITERS = {".fis": fis_writing.write, ".fcl": fcl_writing.write}
 
 
 def read_system(path: str | os.PathLike[str]) -> FuzzySystem:
@@ -26,17 +28,23 @@ def read_system(path: str | os.PathLike[str]) -> FuzzySystem:
         return system
     text = read_text(path, max_bytes=MAX_BYTES).removeprefix("\ufeff")
     # Editors add endings such as .txt, so where the name does not tell, the text does.
-    usual = fis.read if re.search(r"(?im)^[ \t]*\[system\]", text) else fcl_reading.read
+    usual = fis_reading.read if re.search(r"(?im)^[ \t]*\[system\]", text) else fcl_reading.read
     try:
         return _READERS.get(Path(path).suffix.lower(), usual)(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def write_system(system: FuzzySystem, path: str | os.PathLike[str]) -> None:
+def write_system(
+    system: FuzzySystem,
+    path: str | os.PathLike[str],
+    *,
+    on_note: Callable[[str], object] = warnings.warn,
+) -> None:
     """Write a .fis or .fcl file, or say what the format cannot express.
 
-    For learned rules, pass the model's `system_`.
+    For learned rules, pass the model's `system_`. `on_note` is told of anything in an FCL file
+    that jFuzzyLogic will not read as it is meant.
     """
     if not isinstance(system, FuzzySystem):
         raise InputError(f"Expected a FuzzySystem, such as a model's system_, not {system!r}.")
@@ -48,3 +56,5 @@ def write_system(system: FuzzySystem, path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: {error}") from None
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+    if writer is fcl_writing.write and (extensions := fcl_writing.extensions(system)):
+        on_note(f"{path} uses what jFuzzyLogic lacks: {', '.join(extensions)}.")

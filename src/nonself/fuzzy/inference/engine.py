@@ -10,10 +10,11 @@ from nonself.fuzzy.terms import LARGEST
 from nonself.kernels.compiling import kernel, vector_kernel
 
 TRAPEZOID, POINTS, GAUSSIANS, BELL, SIGMOID_PRODUCT, SIGMOID_DIFFERENCE, PI_CURVE = range(7)
-SIGMOID = 7
+SIGMOID, SIGMOID_EXCESS, COSINE, SPIKE, CONCAVE = range(7, 12)
 MIN, PRODUCT, BOUNDED_PRODUCT, EINSTEIN_PRODUCT, HAMACHER_PRODUCT, DRASTIC_PRODUCT = range(6)
 MAX, PROBOR, BOUNDED_SUM, EINSTEIN_SUM, HAMACHER_SUM, DRASTIC_SUM, SUM = range(6, 13)
-COPY, NOT, POWER, CONTRAST, SCALE = range(13, 18)
+NILPOTENT_MIN, NILPOTENT_MAX = range(13, 15)
+COPY, NOT, POWER, CONTRAST, SCALE = range(15, 20)
 CENTROID, BISECTOR, MEAN_OF_MAXIMA, SMALLEST_OF_MAXIMA, LARGEST_OF_MAXIMA = range(5)
 WEIGHTED_AVERAGE, WEIGHTED_SUM, EXACT_CENTROID = range(5, 8)
 
@@ -70,11 +71,23 @@ def fuzzify(shape: int, p: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
                 out[i] = 1 / (1 + abs((x[i] - p[0]) / p[1]) ** (2 * p[2]))
             elif shape == PI_CURVE:
                 out[i] = _smooth_step(x[i], p[0], p[1]) * _smooth_step(-x[i], -p[3], -p[2])
+            elif shape == COSINE:
+                out[i] = (1 + np.cos(2 * np.pi * min(abs(x[i] - p[0]) / p[1], 0.5))) / 2
+            elif shape == SPIKE:
+                out[i] = np.exp(-10 * abs(x[i] - p[0]) / p[1])
+            elif shape == CONCAVE:
+                short = p[1] - x[i] if p[0] <= p[1] else x[i] - p[1]
+                out[i] = 1.0 if short <= 0 else abs(p[1] - p[0]) / (abs(p[1] - p[0]) + short)
             else:
                 out[i] = 1 / (1 + np.exp(p[1] * (p[0] - x[i])))
                 if shape != SIGMOID:
                     other = 1 / (1 + np.exp(p[3] * (p[2] - x[i])))
-                    out[i] = out[i] * other if shape == SIGMOID_PRODUCT else abs(out[i] - other)
+                    if shape == SIGMOID_PRODUCT:
+                        out[i] *= other
+                    elif shape == SIGMOID_EXCESS:
+                        out[i] = max(0.0, out[i] - other)
+                    else:
+                        out[i] = abs(out[i] - other)
 
 
 @kernel
@@ -87,6 +100,10 @@ def _rare_norm(norm: int, a: float, b: float) -> float:
         return a * b / (a + b - a * b) if a + b > 0 else 0.0
     if norm == DRASTIC_PRODUCT:
         return min(a, b) if max(a, b) == 1 else 0.0
+    if norm == NILPOTENT_MIN:
+        return min(a, b) if a + b > 1 else 0.0
+    if norm == NILPOTENT_MAX:
+        return max(a, b) if a + b < 1 else 1.0
     if norm == PROBOR:
         return a + b - a * b
     if norm == BOUNDED_SUM:

@@ -1,11 +1,20 @@
 """Rules as text: IF temperature IS very cold AND trend IS NOT rising THEN valve IS open."""
 
+import re
+from functools import cache, partial
 from typing import Any
 
 from lark import Token, Tree
 
 from nonself.fuzzy.inference.names import Side, Vocabulary
-from nonself.fuzzy.inference.parsing import LineError, at_line, parse, shown, unsupported
+from nonself.fuzzy.inference.parsing import (
+    LineError,
+    at_line,
+    check_size,
+    parse,
+    shown,
+    unsupported,
+)
 from nonself.fuzzy.inference.rules import (
     HEDGES,
     WORD,
@@ -14,6 +23,7 @@ from nonself.fuzzy.inference.rules import (
     FuzzyJoin,
     FuzzyRule,
     check_depth,
+    join,
 )
 
 # FCL embeds this, and like the grammar below adds WORD, NUMBER and what to ignore.
@@ -38,11 +48,51 @@ _GRAMMAR = rf"""
     %ignore /\s+/
     %ignore /(#|\/\/).*/
 """
+# One line with no brackets, quotes or comments, as generated rule bases have by the thousand.
+_FLAT = re.compile(r"(?:rule \w+ ?: ?)?if ([\w ]+?) then ([\w ]+?)(?: with ([0-9.]+))? ?;?", re.I)
+_MAX_FLAT_LENGTH = 1000
+_AND = re.compile(" and ", re.I)
 
 
-def parse_rules(text: str, vocabulary: Vocabulary) -> list[FuzzyRule]:
-    trees = parse(_GRAMMAR, text).children
-    return [rule for tree in trees for rule in read_rule(tree, vocabulary)]
+class RuleReader:
+    """Reads rules against a vocabulary.
+
+    Flat rules repeat a few clauses, so they are cut at their ANDs and the grammar sees each
+    clause once. Any other text, and any with a fault, goes through the grammar whole.
+    """
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._given = cache(partial(self._read_clause, vocabulary.inputs))
+        self._concluded = cache(partial(self._read_clause, vocabulary.outputs))
+
+    def parse(self, text: str) -> list[FuzzyRule]:
+        check_size(text)
+        try:
+            return [self._read_flat(line) for line in text.split("\n") if line.strip()]
+        except ValueError:
+            trees = parse(_GRAMMAR, text).children
+        return [rule for tree in trees for rule in read_rule(tree, self._vocabulary)]
+
+    def _read_flat(self, line: str) -> FuzzyRule:
+        if len(line) > _MAX_FLAT_LENGTH or not (found := _FLAT.fullmatch(line.strip())):
+            raise ValueError("not flat")
+        premise, conclusions, weight = found.groups()
+        return FuzzyRule(
+            join("and", [*map(self._given, _AND.split(premise))]),
+            tuple(map(self._concluded, _AND.split(conclusions))),
+            float(weight or 1),
+        )
+
+    def _read_clause(self, side: Side, text: str) -> FuzzyClause:
+        # Inside a rule, so that keywords are taken for what they are there.
+        (tree,) = parse(_GRAMMAR, f"IF {text} THEN x IS x").children
+        if (condition := tree.children[2]).data != "clause" or len(tree.children) > 4:
+            raise ValueError("not a clause")
+        clause = side.resolve(_clause(condition, side))
+        if side is self._vocabulary.outputs:
+            self._vocabulary.check_conclusion(clause)
+        return clause
 
 
 def read_rule(tree: Any, vocabulary: Vocabulary) -> list[FuzzyRule]:
@@ -76,7 +126,7 @@ def _clause(tree: Any, side: Side) -> FuzzyClause:
     middle = [token.type for token in tokens].index("IS")
     name, words = tokens[:middle], tokens[middle + 1 :]
     with at_line(words[0].line):
-        variable = side.names.find(_name(name))
+        variable = side.find(_name(name))
         terms, hedges = side.terms[variable], []
         # A term's own name wins over a hedge, as in "very low".
         while len(words) > 1 and words[0].lower() in HEDGES:

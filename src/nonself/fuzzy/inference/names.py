@@ -1,15 +1,10 @@
-"""Match what rules and tables call things to a system's variables and terms."""
+"""Match what rules call things to a system's variables and terms."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Sequence
 
 from nonself.checks.errors import InputError
-from nonself.data.columns import MISSING_WORDS, Columns, factorize, fold
-from nonself.data.schema import UNSEEN, locate_columns
+from nonself.data.columns import fold
 from nonself.fuzzy.inference.rules import (
     HEDGES,
     MAX_NESTING,
@@ -20,8 +15,6 @@ from nonself.fuzzy.inference.rules import (
     check_depth,
 )
 from nonself.fuzzy.terms import FuzzyTerm, FuzzyVariable
-
-_FLOAT = np.dtype(np.float64)
 
 
 class Names:
@@ -55,11 +48,19 @@ class Side:
         if len(self.variables) < len(variables):
             name = Counter(variable.name for variable in variables).most_common(1)[0][0]
             raise InputError(f"More than one {kind} is named {name!r}.")
+        self.others: Names | None = None
         self.names = Names(self.variables, "The system", kind)
         self.terms = {v.name: Names(v.terms, repr(v.name), "term") for v in variables}
 
+    def find(self, name: str) -> str:
+        if self.names.get(name) is None and self.others and self.others.get(name):
+            raise InputError(
+                f"The output {name!r} in a condition (chained rules) is not supported."
+            )
+        return self.names.find(name)
+
     def resolve(self, clause: FuzzyClause) -> FuzzyClause:
-        variable = self.names.find(clause.variable)
+        variable = self.find(clause.variable)
         term = self.terms[variable].find(clause.term)
         self.check_hedges(clause.hedges)
         same = (variable, term) == (clause.variable, clause.term)
@@ -82,6 +83,7 @@ class Vocabulary:
 
     def __init__(self, inputs: Sequence[FuzzyVariable], outputs: Sequence[FuzzyVariable]) -> None:
         self.inputs, self.outputs = Side(inputs, "input"), Side(outputs, "output")
+        self.inputs.others = self.outputs.names
         for variable in inputs:
             if variable.is_sugeno:
                 raise InputError(f"The input {variable.name!r} has a constant or linear term.")
@@ -90,33 +92,18 @@ class Vocabulary:
                 raise InputError(f"The output {variable.name!r} has no terms.")
             check_output(variable, len(inputs))
 
-    def read(self, rules: str | Iterable[str | FuzzyRule]) -> tuple[FuzzyRule, ...]:
-        """Parse the rules that are text, and give all with the system's own spellings."""
-        checked: list[FuzzyRule] = []
-        for number, rule in enumerate([rules] if isinstance(rules, str) else rules, start=1):
-            try:
-                if isinstance(rule, FuzzyRule):
-                    checked.append(self.check(rule))
-                elif isinstance(rule, str):
-                    from nonself.fuzzy.inference.language import (
-                        parse_rules,  # lark is slow to import
-                    )
-
-                    checked += parse_rules(rule, self)
-                else:
-                    raise InputError(f"Expected text or a rule, not a {type(rule).__name__}.")
-            except InputError as error:
-                if isinstance(rules, str):
-                    raise
-                raise InputError(f"Rule {number}: {str(error).removeprefix('Line 1: ')}") from None
-        return tuple(checked)
-
     def check(self, rule: FuzzyRule) -> FuzzyRule:
         conclusions = tuple(map(self.outputs.resolve, rule.conclusions))
         for clause in conclusions:
-            if clause.hedges and self.outputs.variables[clause.variable].is_sugeno:
-                raise InputError("A hedge or NOT on a Sugeno output is not supported.")
+            self.check_conclusion(clause)
         return FuzzyRule(self._resolve(rule.condition, 0), conclusions, rule.weight)
+
+    def check_conclusion(self, clause: FuzzyClause) -> None:
+        if clause.hedges and self.outputs.variables[clause.variable].is_sugeno:
+            raise InputError(
+                "A hedge or NOT on a Sugeno output is not supported: programs disagree on "
+                "what it means. Give the rule a weight instead."
+            )
 
     def _resolve(self, condition: Condition, depth: int) -> Condition:
         if isinstance(condition, FuzzyClause):
@@ -142,79 +129,3 @@ def check_output_term(where: str, term: FuzzyTerm, n_inputs: int) -> None:
         raise InputError(f"{where} needs {n_inputs} coefficients and an intercept.")
     if (corners := term.corners()) and corners[0] == corners[3]:
         raise InputError(f"{where} has no area: use constants for an output of singletons.")
-
-
-def read_inputs(table: Any, inputs: Sequence[FuzzyVariable]) -> np.ndarray:
-    """Give one flat row or a table of rows as the engine takes it, in the order of `inputs`."""
-    if isinstance(table, list | tuple | float | int):
-        try:
-            table = np.array(table, dtype=np.float64, ndmin=1)
-        except (TypeError, ValueError):
-            table = np.array(table, dtype=object)
-    if type(table) is np.ndarray and table.ndim in (1, 2):
-        if table.shape[-1] != len(inputs):
-            raise _wrong_width(table.shape[-1], inputs)
-        if table.dtype is _FLOAT and table.flags.carray:
-            return table
-        if table.dtype.kind in "fiub":
-            return np.array(table, dtype=np.float64, order="C")
-        if table.ndim == 1:
-            return read_inputs(table[None], inputs)[0]
-    elif isinstance(table, Mapping) or (getattr(table, "ndim", 0) == 1 and hasattr(table, "keys")):
-        keys = list(table.keys())
-        cells = [np.asarray(table[keys[at]]) for at in locate_inputs(inputs, list(map(str, keys)))]
-        if len({cell.shape for cell in cells if cell.ndim}) > 1:
-            raise InputError("The inputs do not all have the same length.")
-        kind = None if all(cell.dtype.kind in "fiub" for cell in cells) else object
-        return read_inputs(np.stack(np.broadcast_arrays(*cells), axis=-1, dtype=kind), inputs)
-    return _read_columns(Columns(table), inputs)
-
-
-def _wrong_width(width: int, inputs: Sequence[FuzzyVariable]) -> InputError:
-    names = ", ".join(variable.name for variable in inputs[:12])
-    return InputError(f"A row needs {len(inputs)} value(s) ({names}), not {width}.")
-
-
-def spellings(name: str) -> list[str]:
-    """A name, and the same words joined in other ways: formats differ in the signs they allow."""
-    words = re.findall(r"[^-_. ]+", name) or [name]
-    return list(dict.fromkeys([name, *(gap.join(words) for gap in ("_", " ", "-", "", "."))]))
-
-
-def locate_inputs(inputs: Sequence[FuzzyVariable], names: Sequence[str]) -> list[int]:
-    """Find each input's column, under any of its spellings that is not another input's name."""
-    present, own = set(map(fold, names)), {fold(variable.name) for variable in inputs}
-    spare = present - own
-    wanted = [
-        name
-        if fold(name) in present
-        else next((other for other in spellings(name) if fold(other) in spare), name)
-        for name in (variable.name for variable in inputs)
-    ]
-    return locate_columns(wanted, names)
-
-
-def _read_columns(columns: Columns, inputs: Sequence[FuzzyVariable]) -> np.ndarray:
-    if columns.names is None and columns.width != len(inputs):
-        raise _wrong_width(columns.width, inputs)
-    positions = locate_inputs(inputs, columns.names) if columns.names else range(len(inputs))
-    values = np.empty((columns.n_rows, len(inputs)))
-    for at, (variable, position) in enumerate(zip(inputs, positions, strict=True)):
-        if variable.categories is None and columns.storage(position) == "number":
-            values[:, at] = columns.numbers([position])[:, 0]
-            continue
-        codes, texts = factorize(columns.cells(position))
-        known = {fold(text): code for code, text in enumerate(variable.categories or ())}
-        numbers = np.full(len(texts), np.nan)
-        for code, text in enumerate(texts):
-            if text is not None and fold(text) not in MISSING_WORDS:
-                try:
-                    word = {"true": "1", "false": "0"}.get(fold(text), text)
-                    numbers[code] = known.get(fold(text), UNSEEN) if known else float(word)
-                except ValueError:
-                    row = np.argmax(codes == code) + 1
-                    raise InputError(
-                        f"{variable.name!r} takes numbers, but row {row} has {text!r}."
-                    ) from None
-        values[:, at] = numbers[codes]
-    return values

@@ -58,7 +58,7 @@ def _parser(grammar: str) -> lark.Lark:
     return lark.Lark(grammar, parser="lalr", maybe_placeholders=True)
 
 
-def _check_size(text: str) -> None:
+def check_size(text: str) -> None:
     if len(text) > MAX_BYTES:
         raise InputError(f"The text is past the limit of {MAX_BYTES >> 20} MB.")
     limits = (r"(?i)\bthen\b", MAX_RULES, "rules"), (r"[\w.]+|\S", MAX_TOKENS, "words and signs")
@@ -69,7 +69,7 @@ def _check_size(text: str) -> None:
 
 def parse(grammar: str, text: str) -> Any:
     """The tree of `text`. The parser does not recurse, and stops at brackets nested too deep."""
-    _check_size(text)
+    check_size(text)
     parser, token = _parser(grammar), None
     steps, depth = parser.parse_interactive(text), 0
     try:

@@ -18,6 +18,7 @@ AND_OPERATORS = {
     "einstein_product": engine.EINSTEIN_PRODUCT,
     "hamacher_product": engine.HAMACHER_PRODUCT,
     "drastic_product": engine.DRASTIC_PRODUCT,
+    "nilpotent_minimum": engine.NILPOTENT_MIN,
 }
 OR_OPERATORS = {
     "max": engine.MAX,
@@ -26,6 +27,7 @@ OR_OPERATORS = {
     "einstein_sum": engine.EINSTEIN_SUM,
     "hamacher_sum": engine.HAMACHER_SUM,
     "drastic_sum": engine.DRASTIC_SUM,
+    "nilpotent_maximum": engine.NILPOTENT_MAX,
 }
 AGGREGATIONS = OR_OPERATORS | {"sum": engine.SUM}
 MAMDANI_DEFUZZIFIERS = {
@@ -57,6 +59,10 @@ def _engine_shape(term: FuzzyTerm) -> tuple[int, Sequence[float]]:
         "sigmoid": (engine.SIGMOID, numbers),
         "sigmoid_product": (engine.SIGMOID_PRODUCT, numbers),
         "sigmoid_difference": (engine.SIGMOID_DIFFERENCE, numbers),
+        "sigmoid_excess": (engine.SIGMOID_EXCESS, numbers),
+        "cosine": (engine.COSINE, numbers),
+        "spike": (engine.SPIKE, numbers),
+        "concave": (engine.CONCAVE, numbers),
         "s_curve": (engine.PI_CURVE, (*numbers, math.inf, math.inf)),
         "z_curve": (engine.PI_CURVE, (-math.inf, -math.inf, *numbers)),
         "pi_curve": (engine.PI_CURVE, numbers),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nonself.checks.errors import InputError
-from nonself.persist.archive import Storable
+from nonself.persist.archive import Saved, Storable
 
 MAX_RULES = 50_000
 MAX_NESTING = 50
@@ -20,6 +20,8 @@ WORD = r"\w+(?:[.\/-]\w+){0,99}%?"
 class FuzzyClause(Storable):
     """`variable IS hedges term`. Hedges apply from the last to the first; a number is a power."""
 
+    _saved = Saved("fuzzy-clause", "variable term hedges")
+
     variable: str
     term: str
     hedges: tuple[str | float, ...] = ()
@@ -28,6 +30,8 @@ class FuzzyClause(Storable):
 @dataclass(frozen=True)
 class FuzzyJoin(Storable):
     """The "and" or the "or" of several conditions, or the "not" of one."""
+
+    _saved = Saved("fuzzy-join", "operator parts")
 
     operator: str
     parts: tuple["FuzzyClause | FuzzyJoin", ...]
@@ -54,9 +58,17 @@ def clauses(condition: Condition) -> Iterator[FuzzyClause]:
             yield from clauses(part)
 
 
+def operators_in(condition: Condition) -> set[str]:
+    if isinstance(condition, FuzzyClause):
+        return set()
+    return {condition.operator}.union(*map(operators_in, condition.parts))
+
+
 @dataclass(frozen=True)
 class FuzzyRule(Storable):
     """IF `condition` THEN `conclusions` WITH `weight`."""
+
+    _saved = Saved("fuzzy-rule", "condition conclusions weight")
 
     condition: Condition
     conclusions: tuple[FuzzyClause, ...]
@@ -77,6 +89,21 @@ class FuzzyRule(Storable):
         conclusions = ", ".join(spell_condition(clause, name) for clause in self.conclusions)
         weight = "" if self.weight == 1 else f" WITH {spell_number(self.weight)}"
         return f"IF {spell_condition(self.condition, name)} THEN {conclusions}{weight}"
+
+
+def rename(
+    rule: FuzzyRule,
+    given: Callable[[FuzzyClause], FuzzyClause],
+    concluded: Callable[[FuzzyClause], FuzzyClause],
+) -> FuzzyRule:
+    """The rule with each clause of its condition, and of its conclusions, replaced."""
+
+    def renamed(condition: Condition) -> Condition:
+        if isinstance(condition, FuzzyClause):
+            return given(condition)
+        return FuzzyJoin(condition.operator, tuple(map(renamed, condition.parts)))
+
+    return FuzzyRule(renamed(rule.condition), tuple(map(concluded, rule.conclusions)), rule.weight)
 
 
 def spell_number(number: Any) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.fuzzy.inference import engine
-from nonself.fuzzy.inference.names import Vocabulary, read_inputs, spellings
+from nonself.fuzzy.inference.inputs import read_inputs, spellings
+from nonself.fuzzy.inference.names import Vocabulary
 from nonself.fuzzy.inference.program import (
     AGGREGATIONS,
     AND_OPERATORS,
@@ -48,6 +49,8 @@ class FuzzySystem(archive.Storable):
     name : what files and reports call the system
     """
 
+    _saved = archive.Saved("fuzzy-system", settings=True)
+
     def __init__(
         self,
         inputs: Sequence[FuzzyVariable],
@@ -63,17 +66,16 @@ class FuzzySystem(archive.Storable):
         name: str = "system",
     ) -> None:
         self.inputs, self.outputs = _listed(inputs), _listed(outputs)
-        self.rules = Vocabulary(self.inputs, self.outputs).read(rules)
+        self.rules = _read_rules(rules, Vocabulary(self.inputs, self.outputs))
         self.conjunction, self.disjunction, self.implication = conjunction, disjunction, implication
         self.aggregation, self.defuzzifier = aggregation, defuzzifier
         self.resolution, self.name = resolution, name
-        self._compile()
+        self._rebuild()
 
     def _check_state(self) -> None:
-        self.rules = Vocabulary(self.inputs, self.outputs).read(self.rules)
-        self._compile()
+        self.rules = tuple(map(Vocabulary(self.inputs, self.outputs).check, self.rules))
 
-    def _compile(self) -> None:
+    def _rebuild(self) -> None:
         if not 0 < len(self.rules) <= MAX_RULES:
             raise InputError(f"A system takes 1 to {MAX_RULES:,} rules, not {len(self.rules):,}.")
         strips = 2 if self.resolution is None else self.resolution
@@ -99,6 +101,12 @@ class FuzzySystem(archive.Storable):
         )
         self._input_names = tuple(variable.name for variable in self.inputs)
         self._output_names = tuple(variable.name for variable in self.outputs)
+        self._holding = [at for at, output in enumerate(self.outputs) if output.holds]
+        self.restart()
+
+    def restart(self) -> None:
+        """Set the outputs that hold their last value back to their defaults."""
+        self._last = self._program.numbers[self._program.defaults]
 
     @property
     def program(self) -> Program:
@@ -115,15 +123,27 @@ class FuzzySystem(archive.Storable):
         chosen = _entry(self.defuzzifier, output) or next(iter(known))
         return _choose(f"The defuzzifier of {output.name!r}", chosen, known)
 
-    def evaluate(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+    def evaluate(self, X: Any, n_jobs: int | None = None, *, hold: bool = True) -> np.ndarray:
         """Give a row of outputs for each row of inputs, or one flat row for one flat row.
 
         Arrays are read in the order of `inputs`; data frames and dicts are read by name.
+        An output that `holds` goes on from row to row and from call to call, unless not `hold`.
         """
         values = read_inputs(X, self.inputs)
-        if values.ndim == 1:
-            return self._run(values[None])[0]
-        return self._run(values) if n_jobs is None else map_blocks(self._run, values, n_jobs)
+        rows = values[None] if values.ndim == 1 else values
+        answers = self._run(rows) if n_jobs is None else map_blocks(self._run, rows, n_jobs)
+        if self._holding and hold:
+            self._hold(answers, rows)
+        return answers[0] if values.ndim == 1 else answers
+
+    def _hold(self, answers: np.ndarray, values: np.ndarray) -> None:
+        idle, numbers = self.unfired(values), np.arange(1, len(values) + 1)
+        for at in self._holding:
+            known = np.append(self._last[at], answers[:, at])
+            is_fresh = ~idle[:, at] & ~np.isnan(answers[:, at])
+            latest = np.maximum.accumulate(numbers * is_fresh)
+            answers[idle[:, at], at] = known[latest[idle[:, at]]]
+            self._last[at] = known[latest.max(initial=0)]
 
     def __call__(self, /, **inputs: float) -> dict[str, float]:
         """One step of a control loop: the outputs by name, for the inputs by name."""
@@ -135,7 +155,8 @@ class FuzzySystem(archive.Storable):
             values = read_inputs(inputs, self.inputs)[None]
             if values.ndim != 2:
                 raise InputError("Call a system with one value for each input, or use evaluate.")
-        return dict(zip(self._output_names, self._run(values).tolist()[0], strict=False))
+        answers = self.evaluate(values) if self._holding else self._run(values)
+        return dict(zip(self._output_names, answers.tolist()[0], strict=False))
 
     def strengths(self, X: Any) -> np.ndarray:
         """How strongly each rule fires, weight included, with a column for each rule."""
@@ -198,6 +219,31 @@ class FuzzySystem(archive.Storable):
     def __repr__(self) -> str:
         inputs, outputs = ", ".join(self._input_names), ", ".join(self._output_names)
         return f"<FuzzySystem {self.name!r}: {inputs} -> {outputs}, {len(self.rules)} rules>"
+
+
+def _read_rules(
+    rules: str | Iterable[str | FuzzyRule], vocabulary: Vocabulary
+) -> tuple[FuzzyRule, ...]:
+    """Parse the rules that are text, and give all with the system's own spellings."""
+    listed = [rules] if isinstance(rules, str) else list(rules)
+    if any(isinstance(rule, str) for rule in listed):
+        from nonself.fuzzy.inference.language import RuleReader  # lark is slow to import
+
+        parse = RuleReader(vocabulary).parse
+    checked: list[FuzzyRule] = []
+    for number, rule in enumerate(listed, start=1):
+        try:
+            if isinstance(rule, FuzzyRule):
+                checked.append(vocabulary.check(rule))
+            elif isinstance(rule, str):
+                checked += parse(rule)
+            else:
+                raise InputError(f"Expected text or a rule, not a {type(rule).__name__}.")
+        except InputError as error:
+            if isinstance(rules, str):
+                raise
+            raise InputError(f"Rule {number}: {str(error).removeprefix('Line 1: ')}") from None
+    return tuple(checked)
 
 
 def _listed(variables: FuzzyVariable | Iterable[FuzzyVariable]) -> tuple[FuzzyVariable, ...]:
