@@ -1,7 +1,6 @@
-"""Whole `nonself score` commands beside a pandas and Isolation Forest script, on made-up rows.
+"""Whole `nonself score` commands beside a Polars and Isolation Forest script, on made-up rows.
 
---part speed: the start of a command, and 500,000 rows.
---part size: 2,000,000 and 20,000,000 rows. It needs 12 GB in the folder for temporary files.
+--rows: the lengths of the tables. 20000000 needs 15 GB in the folder for temporary files.
 """
 
 import os
@@ -15,20 +14,27 @@ WIDTH = 20
 CHUNK = 250_000
 NONSELF = [sys.executable, "-m", "nonself"]
 PEER_FIT = """
-import joblib, pandas, sklearn.ensemble
-rows = pandas.read_csv("normal.csv")
+import joblib, polars, sklearn.ensemble
+rows = polars.read_csv("normal.csv").to_numpy()
 joblib.dump(sklearn.ensemble.IsolationForest(random_state=0).fit(rows), "forest.joblib")
 """
+# Streaming batches that fit the processor's cache: quicker than one call on the whole table.
 PEER_SCORE = """
-import sys, joblib, numpy, pandas
+import sys, joblib, numpy, polars as pl
 source, target = sys.argv[1:]
-is_csv = source.endswith(".csv")
-rows = pandas.read_csv(source, engine="pyarrow") if is_csv else pandas.read_parquet(source)
-forest = joblib.load("forest.joblib")
-with joblib.parallel_config("threading", n_jobs=-1):
-    scores = forest.score_samples(rows)
-rows = rows.assign(verdict=numpy.where(scores < forest.offset_, "unknown", "normal"), score=-scores)
-rows.to_csv(target, index=False) if is_csv else rows.to_parquet(target)
+forest, is_csv = joblib.load("forest.joblib"), source.endswith(".csv")
+
+def score(rows):
+    values = rows.to_numpy(order="c").astype(numpy.float32)
+    parts = numpy.array_split(values, 1 + len(values) // 30_000)
+    return rows.with_columns(score=-numpy.concatenate([forest.score_samples(p) for p in parts]))
+
+rows = pl.scan_csv(source) if is_csv else pl.scan_parquet(source)
+schema = {**rows.collect_schema(), "score": pl.Float64}
+alarm = pl.when(pl.col("score") > -forest.offset_).then(pl.lit("unknown"))
+rows = rows.map_batches(score, schema=schema, streamable=True)
+rows = rows.with_columns(verdict=alarm.otherwise(pl.lit("normal")))
+rows.sink_csv(target) if is_csv else rows.sink_parquet(target, compression="snappy")
 """
 
 
@@ -69,18 +75,16 @@ def start_up():
     print_table(["command", "wall s", "CPU s", "peak MB"], rows)
 
 
-def compare(sizes, peer_rows):
+def compare(sizes):
     rows = []
     for ending in ("csv", "parquet"):
         for n_rows in sizes:
             source, target = make(f"rows.{ending}", n_rows), f"out.{ending}"
             ours = run_command(*NONSELF, "score", "model.nonself", source, "-o", target)
             Path(target).unlink()
-            peer = ["not run"] * 5
-            if n_rows <= peer_rows:
-                run = run_command(sys.executable, "-c", PEER_SCORE, source, target)
-                peer = [*cells(run), *(f"{run[at] / ours[at]:.1f}x" for at in (0, 1))]
-                Path(target).unlink()
+            run = run_command(sys.executable, "-c", PEER_SCORE, source, target)
+            peer = [*cells(run), *(f"{run[at] / ours[at]:.1f}x" for at in (0, 1))]
+            Path(target).unlink()
             Path(source).unlink()
             rows.append([ending, f"{n_rows:,}", *cells(ours), *peer])
     units = ["wall s", "CPU s", "peak MB"]
@@ -89,18 +93,15 @@ def compare(sizes, peer_rows):
 
 
 def main():
-    options = arguments(__doc__, part="all", peer_rows=2_000_000)
+    options = arguments(__doc__, rows="1000000")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         normal = make("normal.csv", 50_000, seed=1)
         run_command(*NONSELF, "fit", normal, "-o", "model.nonself")
         run_command(*NONSELF, "score", "model.nonself", normal)  # compiles what is left
         run_command(sys.executable, "-c", PEER_FIT)
-        if options.part in ("speed", "all"):
-            start_up()
-            compare([500_000], options.peer_rows)
-        if options.part in ("size", "all"):
-            compare([2_000_000, 20_000_000], options.peer_rows)
+        start_up()
+        compare([int(size) for size in options.rows.split(",")])
 
 
 if __name__ == "__main__":

@@ -40,6 +40,8 @@ def evaluate(
     ignore: options.Ignore = (),
     categories: options.Categories = (),
     decimal: options.Decimal = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     seed: options.Seed = options.SEED,
     jobs: options.Jobs = options.JOBS,
@@ -52,7 +54,7 @@ def evaluate(
 
     rate = options.read_rate(false_alarm_rate)
     done = workflows.evaluate(
-        workflows.Source(table, (), decimal, sheet),
+        workflows.Source(table, (), decimal, sheet, None, separator, encoding),
         methods.build(method, sequence, jobs, false_alarm_rate=rate, random_state=seed),
         label=label,
         normal=normal,

@@ -16,6 +16,8 @@ def fit(
     ignore: options.Ignore = (),
     categories: options.Categories = (),
     decimal: options.Decimal = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     seed: options.Seed = options.SEED,
     jobs: options.Jobs = options.JOBS,
@@ -34,7 +36,7 @@ def fit(
         random_state=seed,
     )
     learned = workflows.fit(
-        workflows.Source(table, (), decimal, sheet, scheduler),
+        workflows.Source(table, (), decimal, sheet, scheduler, separator, encoding),
         model,
         output=output,
         roles=options.read_roles(ids, ignore, categories),

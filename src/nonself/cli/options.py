@@ -122,6 +122,22 @@ Decimal = Annotated[
 Sheet = Annotated[
     str | None, Parameter(name="--sheet", metavar="NAME", help="The sheet of a workbook to read.")
 ]
+Separator = Annotated[
+    str | None,
+    Parameter(
+        name="--separator",
+        metavar="MARK",
+        help='The mark between cells, "tab" or "space", where the file leaves it in doubt.',
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    Parameter(
+        name="--encoding",
+        metavar="NAME",
+        help="The encoding of the text, such as cp1250, where the file leaves it in doubt.",
+    ),
+]
 Scheduler = Annotated[
     str | None,
     Parameter(

@@ -81,6 +81,8 @@ def rules(
     ignore: options.Ignore = (),
     categories: options.Categories = (),
     decimal: options.Decimal = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     seed: options.Seed = options.SEED,
     json: options.Json = False,
@@ -100,7 +102,7 @@ def rules(
         "--balanced": ("class_weight", "balanced" if balanced else None),
         "--seed": ("random_state", seed),
     }
-    source = Source(table, (), decimal, sheet)
+    source = Source(table, (), decimal, sheet, None, separator, encoding)
     done = cross_validate(
         source,
         partial(_build, method, settings),

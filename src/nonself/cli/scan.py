@@ -18,6 +18,8 @@ def scan(
     ignore: options.Ignore = (),
     categories: options.Categories = (),
     decimal: options.Decimal = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     seed: options.Seed = options.SEED,
     jobs: options.Jobs = options.JOBS,
@@ -37,7 +39,7 @@ def scan(
         random_state=seed,
     )
     found = workflows.scan(
-        workflows.Source(table, (), decimal, sheet, scheduler),
+        workflows.Source(table, (), decimal, sheet, scheduler, separator, encoding),
         model,
         output=output,
         report=report,

@@ -39,6 +39,8 @@ def score(
     ids: options.Ids = (),
     ignore: options.Ignore = (),
     decimal: options.Decimal = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     jobs: options.Jobs = options.JOBS,
     scheduler: options.Scheduler = None,
@@ -72,7 +74,7 @@ def score(
         raise InputError("--detection-rate has no use without --base-rate.")
     found = workflows.score(
         model,
-        workflows.Source(table, (), decimal, sheet, scheduler),
+        workflows.Source(table, (), decimal, sheet, scheduler, separator, encoding),
         model_file=model_file,
         false_alarm_rate=false_alarm_rate and options.read_rate(false_alarm_rate),
         base_rate=options.read_share(base_rate, "--base-rate"),

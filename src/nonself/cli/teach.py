@@ -31,13 +31,15 @@ def teach(
     forget: Forget = (),
     output: options.ChangedModel = None,
     decimal: options.Decimal = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     json: options.Json = False,
 ) -> None:
     from nonself import workflows
     from nonself.cli import facts
 
-    source = table and workflows.Source(table, (), decimal, sheet)
+    source = table and workflows.Source(table, (), decimal, sheet, None, separator, encoding)
     done = workflows.teach(model_file, source, label=label, forget=forget, output=output)
     output = output or model_file
     if json:

@@ -10,6 +10,8 @@ def update(
     *,
     output: options.ChangedModel = None,
     decimal: options.Decimal = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     seed: options.Seed = options.SEED,
     jobs: options.Jobs = options.JOBS,
@@ -19,7 +21,7 @@ def update(
     from nonself import workflows
     from nonself.cli import facts
 
-    source = workflows.Source(table, (), decimal, sheet, scheduler)
+    source = workflows.Source(table, (), decimal, sheet, scheduler, separator, encoding)
     updated = workflows.update(model_file, source, output=output, seed=seed, jobs=jobs)
     output = output or model_file
     if json:

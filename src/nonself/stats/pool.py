@@ -35,29 +35,34 @@ class Pool:
     def __init__(self, seed: int, size_for_width: Callable[[int], int], rare: bool = True) -> None:
         self._seed, self._size_for_width, self._rare = seed, size_for_width, rare
         self._frames: list[pl.DataFrame] = []
-        self._rows = np.empty(0, dtype=np.int64)
+        # Each held row's number among the rows offered, and in the table.
+        self._rows = np.empty((2, 0), dtype=np.int64)
 
-    def add(self, frame: pl.DataFrame) -> None:
+    def add(self, frame: pl.DataFrame, only: np.ndarray | None = None, first: int = 0) -> None:
+        """Offer the next batch, or `only` some rows of a batch that starts at the row `first`."""
         if not self._frames:
             self._sample = Reservoir(self._size_for_width(frame.width), self._seed)
-        start = self._sample.n_rows
-        census = take_census(frame, self._sample.crowded) if self._rare else Census(len(frame), {})
+        start, n_offered = self._sample.n_rows, len(frame if only is None else only)
+        census = Census(n_offered, {})
+        if self._rare:
+            census = take_census(frame if only is None else frame[only], self._sample.crowded)
         hopeful = self._sample.offer(census)
         if len(hopeful) or not self._frames:
-            self._frames.append(take(frame, hopeful))
-            self._rows = np.concatenate([self._rows, hopeful + start])
-        if len(self._rows) > 2 * self._sample.size:
+            here, first = (hopeful, start) if only is None else (only[hopeful], first)
+            self._frames.append(take(frame, here))
+            self._rows = np.concatenate([self._rows, [hopeful + start, here + first]], axis=1)
+        if self._rows.shape[1] > 2 * self._sample.size:
             self._compact()
 
     def draw(self) -> Sample:
         self._compact()
         frame, rows = self._sample.finish(self._frames[0])
-        return Sample(frame, self._sample.n_rows, rows)
+        return Sample(frame, self._sample.n_rows, self._rows[1, self._rows[0].searchsorted(rows)])
 
     def _compact(self) -> None:
-        wanted = self._sample.wanted()
+        staying = self._rows[0].searchsorted(self._sample.wanted())
         held = pl.concat(self._frames, how="vertical_relaxed")
-        self._frames, self._rows = [take(held, self._rows.searchsorted(wanted))], wanted
+        self._frames, self._rows = [take(held, staying)], self._rows[:, staying]
 
 
 def take(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:

@@ -75,7 +75,8 @@ def cross_validate(
         raise InputError("Cross-validation needs 2 folds or more.")
     if not callable(model):
         predict = "class" if is_classifier(model) else "number"
-    sample = as_source(table, models.text_columns(None, roles)).sample(seed)
+    source = as_source(table, models.text_columns(None, roles))
+    sample = source.sample(seed)
     target = tables.find_columns(sample.frame, [target])[0]
     frame, y = split_target(sample.frame, target, predict)
     is_number = y.dtype.kind == "f"
@@ -88,7 +89,7 @@ def cross_validate(
     folds = min(len(y), folds)
     limits = [*fewer_rules, model.get_params().get("max_rules")]
     trials = _validate(model, X, y, limits, folds, seed) if folds else []
-    models.remember_ids(model, frame, roles)
+    models.remember_columns(model, frame, roles, source.units)
     taken = models.column_roles(model, frame.drop(target).columns)
     return Validated(
         model, sample, target, len(y), is_number, taken, folds, trials, _score_guess(y)

@@ -103,7 +103,7 @@ def evaluate(
             normality = detector.fit(train).score_samples(test)
             results[name] = measure_rows(-normality, normality < detector.offset_, truth)
             advance(1)
-    models.remember_ids(model, frame, roles)
+    models.remember_columns(model, frame, roles, source.units)
     model.detection_rate_ = results[type(model).__name__]["detection_rate"]
     taken = models.column_roles(model, frame.columns)
     taken[tables.find_columns(frame, [label])[0]] = "label"
@@ -115,7 +115,7 @@ def evaluate(
     if output or report:
         page = Page(report, model)
         for batch in write_batches(
-            [(frame[parts.test], model.assess(test))], output, None, source.text
+            [(frame[parts.test], model.assess(test))], output, None, source.text, source.path
         ):
             page.add(*batch)
         page.write(

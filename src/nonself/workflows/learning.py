@@ -86,7 +86,7 @@ def fit(
     sample = source.sample(seed, models.rows_to_sample(model.false_alarm_rate))
     with progress("Learning"):
         model.fit(models.learned_part(model, sample.frame, roles))
-    models.remember_ids(model, sample.frame, roles)
+    models.remember_columns(model, sample.frame, roles, source.units)
     if output is not None:
         with locked(output):
             models.save(model, output)

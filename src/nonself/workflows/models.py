@@ -77,13 +77,14 @@ def text_columns(model: Any, roles: Roles) -> list[str]:
     return [*roles, *filter(None, [model.column] if reads_sequences(model) else [])]
 
 
-def remember_ids(model: Any, frame: pl.DataFrame, roles: Roles) -> None:
-    """Note the identifiers in the model, so that later commands need not be told again."""
+def remember_columns(model: Any, frame: pl.DataFrame, roles: Roles, units: dict[str, str]) -> None:
+    """Note identifiers and units in the model, so that later commands need not be told again."""
     named = tables.find_columns(frame, _with_role(roles, "identifier"))
     if reads_sequences(model):
         model.identifiers_ = named
     else:
         model.schema_.skipped = dict.fromkeys(named, "identifier") | model.schema_.skipped
+        model.schema_.expect_units(units)
 
 
 def _with_role(roles: Roles, role: str) -> list[str]:

@@ -76,7 +76,7 @@ def score(
     with recording() as notes:
         batches = source.answer_whole(assess) if is_ordered else source.answers(assess, "Scoring")
         keep = [*ids, *models.label_columns(model)] if brief else None
-        for batch in write_batches(batches, output, keep, source.text):
+        for batch in write_batches(batches, output, keep, source.text, source.path):
             found.add(*batch)
             page.add(*batch)
     found.chance = chance and chance(seen=found.count)
@@ -114,7 +114,7 @@ def scan(
             raise InputError("scan reads a table this long twice: give it a file, not a pipe.")
         with progress("Learning"):
             assessed = model.scan(models.learned_part(model, sample.frame, roles))
-        models.remember_ids(model, sample.frame, roles)
+        models.remember_columns(model, sample.frame, roles, source.units)
         batches: Iterable[Batch] = [(sample.frame, assessed)]
         if not sample.is_whole:
             scorer = copy.copy(model)
@@ -124,7 +124,7 @@ def scan(
         found, page = Findings(model, (), top), Page(report, model)
         found.is_estimate, found.learned = True, Learned.of(model, sample)
         keep = models.label_columns(model) if brief else None
-        for batch in write_batches(batches, output, keep, source.text):
+        for batch in write_batches(batches, output, keep, source.text, source.path):
             found.add(*batch)
             page.add(*batch)
     if save_model is not None:

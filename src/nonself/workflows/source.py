@@ -25,6 +25,7 @@ STREAM = Path("-")
 class Source:
     """Where a table is and how to read it. `text` names the columns to keep as they are written.
 
+    `decimal`, `sheet`, `separator` and `encoding` settle what a file leaves in doubt.
     With the address of a Dask `scheduler`, its workers each read and work on one file at a time.
     """
 
@@ -33,11 +34,16 @@ class Source:
     decimal: str | None = None
     sheet: str | None = None
     scheduler: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
     numbers: Sequence[str] | None = None
+    units: dict[str, str] = field(default_factory=dict)
 
     def read_for(self, model: Any) -> "Source":
         """Read just the columns that `model` takes as numbers as numbers, and in one pass."""
-        return replace(self, numbers=models.number_columns(model))
+        schema = models.schema_of(model)
+        units = dict(schema.units) if schema else {}
+        return replace(self, numbers=models.number_columns(model), units=units)
 
     @property
     def name(self) -> str:
@@ -81,15 +87,6 @@ class Source:
             raise InputError(f"{self.name} has no rows.")
         return sample
 
-    def gather(self, choose: Callable[[pl.DataFrame], pl.Series]) -> Sample:
-        """The rows that `choose` marks in each batch."""
-        chosen, rows, n_rows = [], [], 0
-        for frame, marks in self.answers(choose, "Reading"):
-            chosen.append(frame.filter(marks))
-            rows.append(marks.arg_true().to_numpy().astype(np.int64) + n_rows)
-            n_rows += frame.height
-        return Sample(pl.concat(chosen, how="vertical_relaxed"), n_rows, np.concatenate(rows))
-
     def _read(
         self,
         path: Path,
@@ -102,6 +99,9 @@ class Source:
             numbers=self.numbers,
             decimal=self.decimal,
             sheet=self.sheet,
+            separator=self.separator,
+            encoding=self.encoding,
+            units=self.units,
             on_progress=on_progress,
             on_note=on_note,
         )
@@ -132,7 +132,7 @@ def as_source(table: Any, text: Iterable[str] = ()) -> Source:
         table = Source(Path(table))
     elif not isinstance(table, Source):
         table = _Held(Path(os.devnull), frame=pl.DataFrame(table))
-    return replace(table, path=Path(table.path), text=[*table.text, *text])
+    return replace(table, path=Path(table.path), text=[*table.text, *text], units={})
 
 
 def _size(at_least: int, width: int) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
-from nonself.workflows.tables import label_key
+from nonself.data.labels import label_key
 
 _FEWEST_NORMAL = 4
 

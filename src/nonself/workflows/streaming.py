@@ -26,7 +26,7 @@ def assess_batches(
     keep: Sequence[str] | None = None,
 ) -> Iterator[Batch]:
     """Yield each batch of `source` with its results, and write both to `output`."""
-    return write_batches(source.answers(assess, "Scoring"), output, keep, source.text)
+    return write_batches(source.answers(assess, "Scoring"), output, keep, source.text, source.path)
 
 
 def write_batches(
@@ -34,16 +34,20 @@ def write_batches(
     output: Path | None,
     keep: Sequence[str] | None = None,
     text: Sequence[str] = (),
+    like: Path | None = None,
 ) -> Iterator[Batch]:
     """Pass batches on, writing each with its results. `output` appears only after the last.
 
     `keep` names the input columns to carry through, where not all are wanted, and `text` those
-    that are not to become numbers in a workbook.
+    that are not to become numbers in a workbook. `like` is the input, for its byte-order mark.
     """
     if output is None:
         yield from batches
         return
-    with io.table_writer(output) as writer, _meanwhile(writer, output != STREAM) as write:
+    with (
+        io.table_writer(output, like=like) as writer,
+        _meanwhile(writer, output != STREAM) as write,
+    ):
         for frame, assessed in batches:
             kept = (
                 frame

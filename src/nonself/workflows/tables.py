@@ -1,14 +1,15 @@
 """From the columns of a user's table to what a model sees, and back to a scored table."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
-from nonself.data.columns import MISSING_WORDS, fold
+from nonself.data.columns import fold
+from nonself.data.labels import is_missing, spell_labels
 from nonself.data.schema import locate_columns
 
 
@@ -37,22 +38,19 @@ def features(
     return chosen
 
 
-def label_key(label: str) -> str:
-    """The form in which labels are compared: "Fraud " is "fraud", and 1.0 is 1."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(label))
+def read_labels(
+    frame: pl.DataFrame, column: str, known: Iterable[str] = (), keep_words: bool = False
+) -> pl.Series:
+    """A column of labels, each spelled as in `known` or as most rows do.
 
-
-def read_labels(frame: pl.DataFrame, column: str) -> pl.Series:
-    """A column of labels, each in its commonest spelling. An empty label is null."""
+    An empty one is null, and so is a word such as "n/a", unless told to `keep_words`.
+    """
     cells = frame[find_columns(frame, [column])[0]].cast(pl.String)
-    first: dict[str, str | None] = dict.fromkeys(MISSING_WORDS)
-    given = cells.drop_nulls()
-    counts = dict(zip(given.unique(maintain_order=True), given.unique_counts(), strict=True))
-    spellings = {
-        cell: first.setdefault(label_key(cell), " ".join(cell.split()))
-        for cell in sorted(counts, key=lambda cell: -counts[cell])
-    }
-    return cells.replace_strict(spellings, default=None, return_dtype=pl.String)
+    if keep_words:
+        written = cells.drop_nulls().str.strip_chars().unique(maintain_order=True)
+        known = [*(word for word in written if word and is_missing(word)), *known]
+    labels, codes = spell_labels(nw.from_native(cells, series_only=True), known)
+    return pl.Series(cells.name, [None, *labels], dtype=pl.String).gather(codes + 1)
 
 
 def with_results(frame: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFrame:

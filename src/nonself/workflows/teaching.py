@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nonself.base.detector import NORMAL, UNKNOWN
 from nonself.base.kinds import Teachable
+from nonself.base.lessons import MAX_LABELS
 from nonself.checks.errors import InputError
+from nonself.data.labels import is_missing, label_key
 from nonself.io.sources import FilePath
+from nonself.stats.pool import Pool, Sample
 from nonself.workflows import tables
 from nonself.workflows.editing import editing
 from nonself.workflows.outputs import as_path, check_outputs
-from nonself.workflows.progress import progress
+from nonself.workflows.progress import note, progress
 from nonself.workflows.source import Source, as_source
-from nonself.workflows.tables import label_key
+
+_ROWS_PER_LABEL = 2_000
 
 
 @dataclass(frozen=True)
@@ -74,20 +78,45 @@ def teach(
 
 
 def _teach_rows(model: Any, source: Source, label: str) -> tuple[int, dict[str, int]]:
-    labelled = source.gather(partial(_is_labelled, label))
-    rows = labelled.frame
-    if not rows.height:
+    n_rows, kinds = _gather(source, label)
+    for name in [name for name in kinds if is_missing(name) and name not in model.taught_]:
+        # R writes NA for a row with no label, but a user may also give an alarm that name.
+        if (model.predict(tables.features(kinds[name].frame, without=[label])) > 0).mean() >= 0.5:
+            del kinds[name]
+        else:
+            note(f"{name!r} is taught as a label, as its rows are alarms. --forget undoes that.")
+    if not kinds:
         raise InputError(f"No row of {source.name} has a label in the column {label!r}.")
-    labels = tables.read_labels(rows, label)
-    labels = labels.replace({name: _as_taught(model, name) for name in labels.unique()})
+    order = np.concatenate([kind.rows for kind in kinds.values()]).argsort()
+    rows = pl.concat((kind.frame for kind in kinds.values()), how="vertical_relaxed")[order]
+    names = {name: _as_taught(model, name) for name in kinds}
+    labels = np.repeat(list(names.values()), [len(kind.rows) for kind in kinds.values()])[order]
     with progress("Teaching"):
-        model.teach(tables.features(rows, without=[label]), labels.to_list())
-    return labelled.n_rows, dict(labels.rename("label").value_counts().sort("label").iter_rows())
+        model.teach(tables.features(rows, without=[label]), labels.tolist())
+    return n_rows, dict(sorted((names[name], kind.n_rows) for name, kind in kinds.items()))
 
 
-def _is_labelled(label: str, frame: pl.DataFrame) -> pl.Series:
-    """In a scored table whose verdicts were corrected, "unknown" is a row that nobody judged."""
-    return (tables.read_labels(frame, label).str.to_lowercase() != UNKNOWN).fill_null(False)
+def _gather(source: Source, label: str) -> tuple[int, dict[str, Sample]]:
+    """The table's length, and for each label more of its rows than a model remembers."""
+    pools: dict[str, Pool] = {}
+    n_rows = 0
+    for frame in source.batches("Reading"):
+        labels = tables.read_labels(frame, label, pools, keep_words=True)
+        for name in labels.drop_nulls().unique(maintain_order=True):
+            # In a scored table whose verdicts were corrected, nobody judged these.
+            if label_key(name) == UNKNOWN:
+                continue
+            if name not in pools:
+                pools[name] = Pool(0, lambda _: _ROWS_PER_LABEL, rare=False)
+            if len(pools) > MAX_LABELS:
+                raise InputError(
+                    f"The column {label!r} holds more than the limit of {MAX_LABELS} labels. "
+                    "A label names a kind of row, not one row."
+                )
+            rows = (labels == name).arg_true().to_numpy().astype(np.int64)
+            pools[name].add(frame, rows, n_rows)
+        n_rows += frame.height
+    return n_rows, {name: pool.draw() for name, pool in pools.items()}
 
 
 def _as_taught(model: Any, label: str) -> str:
