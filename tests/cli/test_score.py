@@ -126,3 +126,29 @@ def test_errors_name_the_cause_and_leave_nothing(refuse, model, arguments, words
     before = set(Path().iterdir())
     assert words in refuse("score", *arguments.split())
     assert set(Path().iterdir()) == before
+
+
+def test_no_chance_is_quoted_that_the_alarms_contradict(run, model):
+    for table, options in [
+        ("pumps-summer.csv", ["--base-rate", "2%"]),
+        ("pumps-new.csv", ["--base-rate", "50%", "--detection-rate", "90%"]),
+    ]:
+        real = run("score", model, table, *options, "--json").json["alarm_is_real"]
+        assert (real["chance"], real["contradicted"]) == (None, True)
+        assert "No chance that an alarm is real" in run("score", model, table, *options).out
+
+
+def test_categories_that_were_never_seen_are_named_as_the_cause(run, model):
+    pl.read_csv("pumps-new.csv").with_columns(pl.col("mode") + "_speed").write_csv("other.csv")
+    printed = run("score", model, "other.csv").out
+    assert "100% of the values of 'mode' were never seen" in printed and "'low_speed'" in printed
+    assert "nonself update" not in printed
+    assert run("score", model, "pumps-summer.csv", "--json").json["unseen"] == []
+
+
+def test_brief_on_a_table_with_no_identifier(run, examples):
+    pl.read_csv("pumps-new.csv").drop("reading", "date").write_csv("bare.csv")
+    run("scan", "bare.csv", "--brief", "-o", "a.csv", "--save-model", "m.nonself")
+    run("score", "m.nonself", "bare.csv", "--brief", "-o", "b.csv")
+    for scored in map(pl.read_csv, ("a.csv", "b.csv")):
+        assert (scored.height, scored.columns) == (200, RESULTS)

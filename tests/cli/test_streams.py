@@ -72,7 +72,7 @@ def test_standard_input_is_answered_as_each_row_arrives(run, model):
     assert "R0747" in summary
 
 
-@pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_killed_run_leaves_the_old_output(model, killer):
     Path("s.csv").write_text("old")
     before = snapshot()

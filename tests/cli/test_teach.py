@@ -1,3 +1,5 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +7,8 @@ import polars as pl
 import pytest
 
 import nonself
+from nonself import workflows
+from nonself.workflows import models
 
 
 def verdicts(run, model, table="pumps-new.csv"):
@@ -70,3 +74,30 @@ def test_what_cannot_be_taught(run, refuse, model):
     run("fit", "pumps-normal.csv", "-o", model, "--method", "positive")
     for command in ("teach", "update"):
         assert "PositiveSelection, which cannot" in refuse(command, model, "pumps-confirmed.csv")
+
+
+def test_na_is_a_label_on_alarms_and_none_on_the_rest_of_a_log(run, model):
+    confirmed = pl.read_csv("pumps-confirmed.csv")
+    confirmed.with_columns(pl.col("label").replace("leak", "NA")).write_csv("named.csv")
+    rest = pl.read_csv("pumps-new.csv").with_columns(label=pl.lit("NA"))
+    pl.concat([rest, confirmed], how="diagonal_relaxed").write_csv("from-r.csv")
+    taught = [
+        run("teach", model, table, "-o", "t.nonself", "--json").json["taught"]
+        for table in ("named.csv", "from-r.csv")
+    ]
+    assert taught == [{"NA": 3, "bearing": 3}, {"bearing": 3, "leak": 3}]
+
+
+def test_changes_made_at_once_all_count(model, monkeypatch):
+    confirmed, before = pl.read_csv("pumps-confirmed.csv"), set(Path().iterdir())
+    save = models.save
+    monkeypatch.setattr(models, "save", lambda *given: (time.sleep(0.1), save(*given)))
+    with ThreadPoolExecutor(7) as pool:
+        jobs = [pool.submit(workflows.update, model, "pumps-summer.csv")] + [
+            pool.submit(workflows.teach, model, confirmed[at].with_columns(label=pl.lit(name)))
+            for at, name in enumerate("abcdef")
+        ]
+    changed = nonself.load(model)
+    assert all(job.result() for job in jobs) and changed.taught_ == dict.fromkeys("abcdef", 1)
+    assert (changed.predict(pl.read_csv("pumps-summer.csv")) < 0).mean() < 0.1
+    assert set(Path().iterdir()) == before
