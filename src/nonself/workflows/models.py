@@ -1,6 +1,7 @@
 """Building, loading and describing the detectors that commands work with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,32 +64,31 @@ def rows_to_sample(rate: float | str) -> int:
     return 0 if isinstance(rate, str) else 2 * rows_needed(rate)
 
 
-def learned_part(model: Any, frame: pl.DataFrame, roles: Roles) -> pl.DataFrame:
-    """The columns that `model` is fitted on."""
-    without = [name for name, role in roles.items() if role != "category"]
-    chosen = tables.features(frame, without=without, categories=_with_role(roles, "category"))
-    if reads_sequences(model) and model.column is not None:
-        return chosen.select(tables.find_columns(chosen, [model.column]))
-    return chosen
+def given_roles(model: Any, roles: Roles | None) -> dict[str, str]:
+    """The roles that were set on `model`, and over them `roles`."""
+    return {**(getattr(model, "roles", None) or {}), **(roles or {})}
 
 
 def text_columns(model: Any, roles: Roles) -> list[str]:
     """The columns of a training table to read as they are written."""
-    return [*roles, *filter(None, [model.column] if reads_sequences(model) else [])]
+    names = [name for name, role in roles.items() if role not in ("number", "date")]
+    return [*names, *filter(None, [model.column] if reads_sequences(model) else [])]
 
 
-def remember_columns(model: Any, frame: pl.DataFrame, roles: Roles, units: dict[str, str]) -> None:
-    """Note identifiers and units in the model, so that later commands need not be told again."""
-    named = tables.find_columns(frame, _with_role(roles, "identifier"))
-    if reads_sequences(model):
-        model.identifiers_ = named
-    else:
-        model.schema_.skipped = dict.fromkeys(named, "identifier") | model.schema_.skipped
+@contextmanager
+def learning(
+    model: Any, frame: pl.DataFrame, roles: Roles, units: Mapping[str, str]
+) -> Iterator[pl.DataFrame]:
+    """Give the columns to fit `model` on in the block, and have it remember roles and units."""
+    if not reads_sequences(model):
+        model.set_roles(dict(roles) or None)
+        yield frame
         model.schema_.expect_units(units)
-
-
-def _with_role(roles: Roles, role: str) -> list[str]:
-    return [name for name in roles if roles[name] == role]
+        return
+    rest = tables.features(frame, without=[name for name in roles if roles[name] != "category"])
+    yield rest if model.column is None else rest.select(tables.find_columns(rest, [model.column]))
+    ids = [name for name in roles if roles[name] == "identifier"]
+    model.remember_identifiers(tables.find_columns(frame, ids))
 
 
 def number_columns(model: Any) -> list[str] | None:
@@ -99,28 +99,23 @@ def number_columns(model: Any) -> list[str] | None:
         return []
     if (schema := schema_of(model)) is None or schema.input_names is None:
         return None
-    return [name for name, role in column_roles(model).items() if role == "number"]
+    return [name for name, role in schema.roles.items() if role == "number"]
 
 
 def label_columns(model: Any) -> list[str]:
     """The identifier and date columns that the model's training table had."""
-    return list(
-        model.schema_.skipped if hasattr(model, "schema_") else getattr(model, "identifiers_", ())
-    )
+    if reads_sequences(model):
+        return list(model.identifiers_)
+    skipped = schema.skipped if (schema := schema_of(model)) else {}
+    return [name for name, role in skipped.items() if role in ("identifier", "date")]
 
 
 def column_roles(model: Any, names: Sequence[str] = ()) -> dict[str, str]:
     """How each column of the training table was taken. Others among `names` were ignored."""
     roles = dict.fromkeys(names, "ignored")
     if reads_sequences(model):
-        return (
-            roles | dict.fromkeys(label_columns(model), "identifier") | {model.column_: "sequence"}
-        )
-    schema = model.schema_
-    roles |= schema.skipped
-    for name, known in zip(schema.names, schema.categories, strict=True):
-        roles[name] = "category" if known else "number"
-    return roles
+        return roles | dict.fromkeys(model.identifiers_, "identifier") | {model.column_: "sequence"}
+    return roles | model.roles_ | model.schema_.skipped
 
 
 def schema_of(model: Any) -> Any:
