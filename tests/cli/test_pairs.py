@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import random
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import polars as pl
 import pytest
 
 from nonself.cli import main
+from nonself.workflows import peers
 
 # For each parameter, ways to give it that work by themselves. A cluster has tests of its own.
 OPTIONS = {
@@ -27,6 +29,7 @@ OPTIONS = {
     "ids": ["--id spare"],
     "ignore": ["--ignore spare"],
     "categories": ["--category kind"],
+    "numbers": ["--number kind"],
     "decimal": ["--decimal ."],
     "separator": ["--separator ,"],
     "encoding": ["--encoding utf-8"],
@@ -61,7 +64,8 @@ def cover_pairs(ways, rng):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_options_in_pairs(run, capsys, command):
+def test_options_in_pairs(run, capsys, monkeypatch, command):
+    monkeypatch.setattr(peers, "IsolationForest", partial(peers.IsolationForest, n_estimators=2))
     rng = np.random.default_rng(0)
     is_leak = np.arange(160) % 40 == 39
     rows = pl.DataFrame(rng.normal(size=(160, 3)) + 9 * is_leak[:, None], ["a", "b", "spare"])

@@ -39,6 +39,7 @@ def evaluate(
     ids: options.Ids = (),
     ignore: options.Ignore = (),
     categories: options.Categories = (),
+    numbers: options.Numbers = (),
     decimal: options.Decimal = None,
     separator: options.Separator = None,
     encoding: options.Encoding = None,
@@ -62,7 +63,7 @@ def evaluate(
         output=output,
         report=report,
         save_model=save_model,
-        roles=options.read_roles(ids, ignore, categories),
+        roles=options.read_roles(ids, ignore, categories, numbers),
         seed=seed,
     )
     with terminal.aside(output == STREAM):

@@ -18,7 +18,7 @@ def role_facts(roles: dict[str, str]) -> list[tuple[str, str]]:
         "sequence": ("Sequences", ""),
         "identifier": ("Identifiers", carried),
         "date": ("Dates", carried),
-        "label": ("Label", ""),
+        "label": ("Label", " (not learned from)"),
         "ignored": ("Ignored", ""),
     }
     lines = []
@@ -28,6 +28,16 @@ def role_facts(roles: dict[str, str]) -> list[tuple[str, str]]:
             listed = ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
             lines.append((heading, listed + remark))
     return lines
+
+
+def learned_facts(learned: Any) -> list[tuple[str, str]]:
+    """How a fit took the columns, and the rows that repeat."""
+    among = "" if learned.sample.is_whole else " of the sample"
+    repeats = f"{learned.n_repeats:,}{among}, equal to an earlier row in every column"
+    return [
+        *([("Repeated rows", repeats)] if learned.n_repeats else []),
+        *role_facts(learned.roles),
+    ]
 
 
 def print_notes(notes: Sequence[str]) -> None:

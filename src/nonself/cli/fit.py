@@ -15,6 +15,7 @@ def fit(
     ids: options.Ids = (),
     ignore: options.Ignore = (),
     categories: options.Categories = (),
+    numbers: options.Numbers = (),
     decimal: options.Decimal = None,
     separator: options.Separator = None,
     encoding: options.Encoding = None,
@@ -39,7 +40,7 @@ def fit(
         workflows.Source(table, (), decimal, sheet, scheduler, separator, encoding),
         model,
         output=output,
-        roles=options.read_roles(ids, ignore, categories),
+        roles=options.read_roles(ids, ignore, categories, numbers),
         seed=seed,
     )
     if json:
@@ -48,7 +49,7 @@ def fit(
     terminal.facts(
         [
             ("Rows read", learned.sample),
-            *facts.role_facts(learned.roles),
+            *facts.learned_facts(learned),
             ("Detector", type(model).__name__),
             facts.rate_fact(model),
             ("Model", output),

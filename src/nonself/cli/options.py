@@ -98,6 +98,9 @@ Ignore = Annotated[tuple[str, ...], _columns("--ignore", "A column not to learn 
 Categories = Annotated[
     tuple[str, ...], _columns("--category", "A column of categories, even if they are numbers.")
 ]
+Numbers = Annotated[
+    tuple[str, ...], _columns("--number", "A column of numbers, even if it looks like identifiers.")
+]
 Seed = Annotated[
     int, Parameter(name="--seed", validator=_check_seed, help="The same seed gives the same run.")
 ]
@@ -192,10 +195,10 @@ def read_share(text: str | None, option: str) -> float | None:
 
 
 def read_roles(
-    ids: tuple[str, ...], ignore: tuple[str, ...], categories: tuple[str, ...]
+    ids: Ids, ignore: Ignore, categories: Categories, numbers: Numbers
 ) -> dict[str, str]:
     """The role of each column that an option names."""
-    named = {"category": categories, "ignored": ignore, "identifier": ids}
+    named = {"number": numbers, "category": categories, "ignored": ignore, "identifier": ids}
     return {name: role for role, names in named.items() for name in names}
 
 

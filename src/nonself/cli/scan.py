@@ -17,6 +17,7 @@ def scan(
     ids: options.Ids = (),
     ignore: options.Ignore = (),
     categories: options.Categories = (),
+    numbers: options.Numbers = (),
     decimal: options.Decimal = None,
     separator: options.Separator = None,
     encoding: options.Encoding = None,
@@ -44,7 +45,7 @@ def scan(
         output=output,
         report=report,
         save_model=save_model,
-        roles=options.read_roles(ids, ignore, categories),
+        roles=options.read_roles(ids, ignore, categories, numbers),
         brief=brief,
         top=top,
         seed=seed,
@@ -57,7 +58,7 @@ def scan(
         terminal.facts(
             [
                 ("Rows read", found.n_rows),
-                *facts.role_facts(found.learned.roles),
+                *facts.learned_facts(found.learned),
                 *findings.counts(found),
                 *findings.written(scored_table=output, report=report, model=save_model),
             ]

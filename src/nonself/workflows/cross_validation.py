@@ -9,8 +9,9 @@ import polars as pl
 from sklearn.base import clone, is_classifier
 
 from nonself.checks.errors import InputError
-from nonself.data.schema import Schema
+from nonself.data.schema import Coded, Schema
 from nonself.stats.pool import Sample
+from nonself.stats.splits import deal_folds
 from nonself.workflows import models, tables
 from nonself.workflows.models import Roles
 from nonself.workflows.progress import progress
@@ -70,7 +71,7 @@ def cross_validate(
     folds : 10 unless given, or 3 above 5,000 rows. 0 only fits.
     fewer_rules : for a rule model, other values of `max_rules` to try
     """
-    roles = roles or {}
+    roles = models.given_roles(model, roles)
     if folds == 1:
         raise InputError("Cross-validation needs 2 folds or more.")
     if not callable(model):
@@ -81,16 +82,14 @@ def cross_validate(
     frame, y = split_target(sample.frame, target, predict)
     is_number = y.dtype.kind == "f"
     model = model(is_number) if callable(model) else model
-    X = models.learned_part(model, frame, {**roles, target: "ignored"})
-    with progress("Learning"):
+    with progress("Learning"), models.learning(model, frame.drop(target), roles, source.units) as X:
         model.fit(X, y)
     if folds is None:
         folds = _FOLDS if len(y) <= _FEW_ROWS else _FOLDS_OF_MANY_ROWS
     folds = min(len(y), folds)
     limits = [*fewer_rules, model.get_params().get("max_rules")]
     trials = _validate(model, X, y, limits, folds, seed) if folds else []
-    models.remember_columns(model, frame, roles, source.units)
-    taken = models.column_roles(model, frame.drop(target).columns)
+    taken = models.column_roles(model)
     return Validated(
         model, sample, target, len(y), is_number, taken, folds, trials, _score_guess(y)
     )
@@ -130,28 +129,23 @@ def _validate(
     """Cross-validate copies of the fitted `model`, with each of `limits` on their rules."""
     schema, is_number = model.schema_, y.dtype.kind == "f"
     # Each fold must take the columns as the whole table's fit took them.
-    X = pl.from_numpy(schema.read(X), [f"x{at}" for at in range(len(schema.names))], orient="row")
-    X = X.with_columns(
-        pl.col(f"x{at}").fill_nan(None).cast(pl.Int64).cast(pl.String).cast(pl.Categorical)
-        for at in np.flatnonzero(schema.n_categories)
-    )
-    table = X if schema.n_categories.any() else X.to_numpy(order="c")
-    order = np.random.default_rng(seed).permutation(len(y))
-    if not is_number:  # dealing out rows sorted by class gives each fold its share of each
-        order = order[np.argsort(y[order], kind="stable")]
+    values = schema.read(X)
+    codes = np.zeros(len(y), dtype=np.intp) if is_number else np.unique(y, return_inverse=True)[1]
+    dealt = deal_folds(codes, None, folds, np.random.default_rng(seed))
     trials = []
     with progress("Cross-validating", len(limits) * folds) as advance:
         for limit in limits:
             answers, chances, n_rules = np.empty_like(y), np.zeros(len(y)), 0
             for fold in range(folds):
-                test = np.sort(order[fold::folds])
-                train = np.delete(np.arange(len(y)), test)
+                test = dealt == fold
+                seen, unseen = (
+                    Coded(values[rows], schema.names, schema.categories) for rows in (~test, test)
+                )
                 copy = clone(model) if limit is None else clone(model).set_params(max_rules=limit)
-                copy.fit(table[train], y[train])
-                answers[test] = copy.predict(table[test])
+                answers[test] = copy.fit(seen, y[~test]).predict(unseen)
                 if not is_number and len(model.classes_) == 2:
                     is_second = copy.classes_ == model.classes_[1]
-                    chances[test] = copy.predict_proba(table[test]) @ is_second
+                    chances[test] = copy.predict_proba(unseen) @ is_second
                 n_rules += 0 if limit is None else len(copy.rules_)
                 advance(1)
             scores = _score(y, answers)

@@ -81,7 +81,8 @@ def evaluate(
     output, report : the held-out rows as a scored table, and as a page
     """
     check_choice("split", split, ("auto", "time", "random"))
-    model, roles = models.or_default(model, seed), {**(roles or {}), label: "ignored"}
+    model = models.or_default(model, seed)
+    roles = models.given_roles(model, roles) | {label: "ignored"}
     output, report, save_model = map(as_path, (output, report, save_model))
     source = as_source(table, models.text_columns(model, roles))
     check_outputs([source.path], report, save_model, table=output)
@@ -89,21 +90,23 @@ def evaluate(
         sample = source.sample(seed, 2 * models.rows_to_sample(model.false_alarm_rate))
     frame, labels = sample.frame, tables.read_labels(sample.frame, label)
     is_normal, is_abnormal = splits.sort_labels(labels, list(map(str, np.ravel(normal))))
-    learned = models.learned_part(model, frame, roles)
     if split == "time":
         parts = splits.split_in_time(is_normal, is_abnormal, np.arange(frame.height), "in the file")
     else:
         parts = splits.split_at_random(is_normal, is_abnormal, seed)
-    train, test, truth = learned[parts.train], learned[parts.test], is_abnormal[parts.test]
-
+    truth = is_abnormal[parts.test]
+    with progress("Learning"), models.learning(model, frame, roles, source.units) as rows:
+        train, test = rows[parts.train], rows[parts.test]
+        model.fit(train)
     detectors = {type(model).__name__: model} | _peers(model, parts.is_in_time, seed)
     results = {}
     with progress("Evaluating", len(detectors)) as advance:
         for name, detector in detectors.items():
-            normality = detector.fit(train).score_samples(test)
+            if detector is not model:
+                detector.set_roles(model.roles_).fit(train)
+            normality = detector.score_samples(test)
             results[name] = measure_rows(-normality, normality < detector.offset_, truth)
             advance(1)
-    models.remember_columns(model, frame, roles, source.units)
     model.detection_rate_ = results[type(model).__name__]["detection_rate"]
     taken = models.column_roles(model, frame.columns)
     taken[tables.find_columns(frame, [label])[0]] = "label"

@@ -18,19 +18,25 @@ from nonself.workflows.source import as_source
 
 @dataclass(frozen=True)
 class Learned:
-    """A fitted detector, the rows that it saw, each column's role, and what the fit noticed."""
+    """A fitted detector, the rows that it saw, each column's role, and what the fit noticed.
+
+    `n_repeats` counts the rows that equal an earlier one in every column.
+    """
 
     model: Any
     sample: Sample
     roles: dict[str, str]
+    n_repeats: int
     notes: list[str]
 
     @classmethod
     def of(cls, model: Any, sample: Sample) -> "Learned":
-        return cls(model, sample, models.column_roles(model, sample.frame.columns), [])
+        roles = models.column_roles(model, sample.frame.columns)
+        n_repeats = sample.frame.height - sample.frame.hash_rows().n_unique()
+        return cls(model, sample, roles, n_repeats, [])
 
     def remarks(self) -> dict[str, Any]:
-        return {"columns": self.roles, "notes": self.notes}
+        return {"columns": self.roles, "repeated_rows": self.n_repeats, "notes": self.notes}
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -80,13 +86,13 @@ def fit(
     roles : for some columns, "identifier", "ignored", "category" or "number"
     seed : of the sample, and of the default detector
     """
-    model, roles, output = models.or_default(model, seed), roles or {}, as_path(output)
+    model, output = models.or_default(model, seed), as_path(output)
+    roles = models.given_roles(model, roles)
     source = as_source(table, models.text_columns(model, roles))
     check_outputs([source.path], output)
     sample = source.sample(seed, models.rows_to_sample(model.false_alarm_rate))
-    with progress("Learning"):
-        model.fit(models.learned_part(model, sample.frame, roles))
-    models.remember_columns(model, sample.frame, roles, source.units)
+    with progress("Learning"), models.learning(model, sample.frame, roles, source.units) as rows:
+        model.fit(rows)
     if output is not None:
         with locked(output):
             models.save(model, output)

@@ -104,7 +104,8 @@ def scan(
     seed: int = 0,
 ) -> Findings:
     """Find the abnormal rows of one table. `table`, `model` and `roles` are as for `fit`."""
-    model, roles = models.or_default(model, seed), roles or {}
+    model = models.or_default(model, seed)
+    roles = models.given_roles(model, roles)
     output, report, save_model = map(as_path, (output, report, save_model))
     source = as_source(table, models.text_columns(model, roles))
     check_outputs([source.path], report, save_model, table=output)
@@ -112,9 +113,11 @@ def scan(
         sample = source.sample(seed, models.rows_to_sample(model.false_alarm_rate))
         if is_stream(source.path) and not sample.is_whole:
             raise InputError("scan reads a table this long twice: give it a file, not a pipe.")
-        with progress("Learning"):
-            assessed = model.scan(models.learned_part(model, sample.frame, roles))
-        models.remember_columns(model, sample.frame, roles, source.units)
+        with (
+            progress("Learning"),
+            models.learning(model, sample.frame, roles, source.units) as rows,
+        ):
+            assessed = model.scan(rows)
         batches: Iterable[Batch] = [(sample.frame, assessed)]
         if not sample.is_whole:
             scorer = copy.copy(model)

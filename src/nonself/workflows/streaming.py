@@ -45,7 +45,7 @@ def write_batches(
         yield from batches
         return
     with (
-        io.table_writer(output, like=like) as writer,
+        io.table_writer(output) as writer,
         _meanwhile(writer, output != STREAM) as write,
     ):
         for frame, assessed in batches:
