@@ -5,24 +5,38 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.kernels.threads import count_workers
-from nonself.optimize.search import Search
 
 Objective = Callable[[np.ndarray], Any]
+
+
+class Asking(Protocol):
+    def ask(self) -> np.ndarray: ...
+
+    def tell(self, losses: Any) -> None: ...
+
+
+#: Evaluates what is asked for, within the evaluations left, and tells the answers.
+Evaluate = Callable[[Asking, float], None]
+
+
+def check_objective(f: Objective) -> Objective:
+    if not callable(f):
+        raise InputError(f"The objective must be a function, not {type(f).__name__}.")
+    return f
 
 
 @contextmanager
 def evaluator(
     f: Objective, vectorized: bool, n_jobs: int | None, executor: Executor | None
-) -> Iterator[Callable[[Search, float], None]]:
+) -> Iterator[Evaluate]:
     """Yield a function that runs one generation of a search, within the evaluations left."""
-    if not callable(f):
-        raise InputError(f"The objective must be a function, not {type(f).__name__}.")
+    check_objective(f)
     # An executor does not tell its size, so n_jobs may say into how many parts to split a batch.
     workers = (os.cpu_count() or 1) if executor and n_jobs is None else count_workers(n_jobs)
     with ExitStack() as stack:
@@ -39,7 +53,7 @@ def evaluator(
                 ):
                     yield from losses
 
-        def evaluate(search: Search, left: float) -> None:
+        def evaluate(search: Asking, left: float) -> None:
             points = search.ask()
             if left < len(points):
                 points = points[: int(left)]

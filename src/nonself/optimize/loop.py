@@ -26,10 +26,27 @@ class Seeker(ABC):
     def findings(self) -> dict[str, Any]:
         """What has been found so far, under the names that a result gives it."""
 
+    def standing(self) -> float:
+        """A number that falls whenever the search makes progress."""
+        return self.best_loss
+
+    def failure(self) -> str:
+        """Why nothing was found, if so."""
+        return "Every value was NaN or infinite."
+
+
+class _Stop(Exception):
+    """A rule has ended the search. Its argument says which."""
+
+
+#: Runs one or more generations. It is given the evaluations left, and a function to call between
+#: generations, which gives the evaluations left then or else does not return.
+Step = Callable[[float, Callable[[], float]], None]
+
 
 def run(
     search: Seeker,
-    step: Callable[[float], None],
+    step: Step,
     *,
     max_evaluations: int | None = None,
     max_generations: int | None,
@@ -39,7 +56,7 @@ def run(
     callback: Callable[[OptimizeResult], Any] | None,
     progress: bool,
 ) -> OptimizeResult:
-    """Call `step` with the evaluations left, a generation at a time, until a rule says to stop."""
+    """Call `step` again and again, until a rule says to stop."""
     budget = _limit("max_evaluations", max_evaluations)
     generations = _limit("max_generations", max_generations)
     patience = _limit("max_stall", max_stall)
@@ -47,32 +64,41 @@ def run(
     goal = -np.inf if target is None else check_amount("target", target, least=-np.inf)
 
     history: list[tuple[int, float]] = []
-    started, stall, message, interrupted = time.monotonic(), 0, "", False
+    started, stall, standing, interrupted = time.monotonic(), 0, search.standing(), False
+
+    def close_generation() -> float:
+        nonlocal stall, standing
+        history.append((search.n_evaluations, search.best_loss))
+        before, standing = standing, search.standing()
+        stall = 0 if standing < before else stall + 1
+        elapsed = time.monotonic() - started
+        if show:
+            shares = search.n_evaluations / budget, len(history) / generations
+            show(max(*shares, elapsed / seconds), search.best_loss)
+        if callback is not None and _wants_to_stop(callback, search):
+            raise _Stop("The callback asked to stop.")
+        if search.best_loss <= goal:
+            raise _Stop("Reached the target.")
+        if search.n_evaluations >= budget:
+            raise _Stop("Used every evaluation.")
+        if len(history) >= generations:
+            raise _Stop("Ran every generation.")
+        if stall >= patience:
+            raise _Stop(f"Found nothing better in {stall} generations.")
+        if elapsed >= seconds:
+            raise _Stop("Used all the time.")
+        if search.conclusion:
+            raise _Stop(search.conclusion)
+        return budget - search.n_evaluations
+
     with _bar(progress) as show:
         try:
-            while not message:
-                before = search.best_loss
-                step(budget - search.n_evaluations)
-                history.append((search.n_evaluations, search.best_loss))
-                stall = 0 if search.best_loss < before else stall + 1
-                elapsed = time.monotonic() - started
-                if show:
-                    shares = search.n_evaluations / budget, len(history) / generations
-                    show(max(*shares, elapsed / seconds), search.best_loss)
-                if callback is not None and _wants_to_stop(callback, search):
-                    message = "The callback asked to stop."
-                elif search.best_loss <= goal:
-                    message = "Reached the target."
-                elif search.n_evaluations >= budget:
-                    message = "Used every evaluation."
-                elif len(history) >= generations:
-                    message = "Ran every generation."
-                elif stall >= patience:
-                    message = f"Found nothing better in {stall} generations."
-                elif elapsed >= seconds:
-                    message = "Used all the time."
-                else:
-                    message = search.conclusion
+            left = budget - search.n_evaluations
+            while True:
+                step(left, close_generation)
+                left = close_generation()
+        except _Stop as stop:
+            message = str(stop)
         except KeyboardInterrupt:
             if not search.n_evaluations:
                 raise
@@ -84,7 +110,7 @@ def run(
         search,
         success=found and not interrupted,
         interrupted=interrupted,
-        message=message if found else f"{message} Every value was NaN or infinite.",
+        message=message if found else f"{message} {search.failure()}",
         history=np.array(history),
     )
 

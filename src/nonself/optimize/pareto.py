@@ -58,6 +58,8 @@ class ParetoSearch(Search):
     The rest are those of `Search`. `best_x` and `best_loss` go by the first objective.
     """
 
+    has_objectives = True
+
     def __init__(
         self, bounds: Any, *, n_points: int = 100, population: int = 50, **common: Any
     ) -> None:
@@ -123,11 +125,13 @@ def pareto_front(
     f : takes an array of floats and returns one number for each objective.
     bounds : a (low, high) pair for each variable.
     n_points : the most points returned.
-    settings : those of `minimize`, but for `method`, `target` and `max_stall`.
+    settings : those of `minimize`, such as `constraints`, but
+        for `method`, `target` and `max_stall`.
 
     Returns
     -------
     An `OptimizeResult` whose `x` and `fun` have a row for each point, by the first objective.
+    If no point met the constraints, they have no rows.
     """
     for name in settings.keys() & {"method", "target", "max_stall"}:
         raise InputError(f"pareto_front takes no {name}, which is for a single objective.")

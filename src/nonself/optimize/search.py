@@ -30,6 +30,8 @@ class Search(Seeker):
 
     #: What `minimize` spends when it is given no limit.
     evaluations_per_variable = 2000
+    #: Whether `tell` takes a row of losses for each candidate.
+    has_objectives = False
 
     def __init__(
         self,
@@ -62,6 +64,10 @@ class Search(Seeker):
                 genes[0], points[0] = self.space.encode(self.x0), self.x0
             self._asked = genes, points
         return self._asked[1].copy()
+
+    def move_candidates(self, points: np.ndarray) -> None:
+        """Between `ask` and `tell`: put other points, such as repaired ones, in their place."""
+        self._asked = self.space.encode(points).clip(0, 1), points
 
     def tell(self, losses: ArrayLike) -> None:
         """Give the candidates' losses, in order. Candidates left off the end count as worst."""

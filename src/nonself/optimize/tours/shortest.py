@@ -58,7 +58,7 @@ def shortest_tour(
     MaxMinAnts(TourProblem(np.eye(3)), generator(0), n_ants=1).step()
     result = run(
         colony,
-        lambda _: colony.step(),
+        lambda *_: colony.step(),
         max_generations=max_generations,
         max_stall=max_stall,
         max_seconds=max_seconds,

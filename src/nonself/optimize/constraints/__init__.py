@@ -1,0 +1,1 @@
+"""Search under constraints, for any of the methods."""
