@@ -73,9 +73,21 @@ def test_in_a_flat_table_the_last_parent_changes_fastest_and_the_node_slowest(re
     assert_same(read(ROADS[: ROADS.index("(<18")] + f"table {numbers}; }}"), read(ROADS))
 
 
-def test_any_name_survives_writing_and_reading(tmp_path):
+def test_any_name_survives_writing_and_reading_and_pyagrum_opens_the_file(tmp_path):
+    import pyagrum
+
     rng, path = random.Random(0), tmp_path / "network.bif"
-    pieces = [*'ab ,;|(){}[]"\\/*<+-=é\t', "//", "/*", "table", "property", "default", "1"]
+    pieces = [
+        *'ab ,;|(){}[]"\\/*<+-=é\t',
+        "//",
+        "/*",
+        "table",
+        "property",
+        "default",
+        "1",
+        ".",
+        "%",
+    ]
 
     def words(count):
         return list({"".join(rng.choices(pieces, k=rng.randint(0, 3))): 0 for _ in range(count)})
@@ -90,6 +102,13 @@ def test_any_name_survives_writing_and_reading(tmp_path):
             parent = name
         network.write(path)
         assert_same(Network.read(path), network)
+        assert pyagrum.loadBN(str(path)).sizeArcs() == len(network.arcs)
+
+
+def test_ranges_are_written_in_words(tmp_path):
+    states = ["<958", "958..1200", ">=1200"]
+    Network().add("net pay", [0.2, 0.3, 0.5], states=states).write(tmp_path / "pay.bif")
+    assert "{ lt_958, _958_to_1200, ge_1200 }" in (tmp_path / "pay.bif").read_text()
 
 
 @pytest.mark.parametrize("name", ["alarm", "andes", "hepar2", "insurance", "win95pts"])
@@ -185,5 +204,5 @@ def test_a_large_tangle_is_refused_before_it_is_triangulated(read):
     for at in range(600):
         parents = " ".join(f"v{up}" for up in rng.sample(range(at), min(at, 3)))
         text += f"probability (v{at} {parents}) {{default 0.5 0.5;}}"
-    with pytest.raises(InputError, match=r"too dense for memory: .* over 60 nodes"):
+    with pytest.raises(InputError, match=r"too dense for memory: the tables"):
         read(text).posteriors()

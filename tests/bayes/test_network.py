@@ -116,10 +116,11 @@ def test_evidence_below_the_smallest_float_is_still_weighed(count):
     assert network.posteriors(evidence)["cause"]["yes"] == pytest.approx(0.3, abs=1e-12)
 
 
-def test_evidence_that_cannot_be_weighed_is_not_called_certainly_impossible():
+def test_evidence_whose_parts_all_but_rule_each_other_out_is_weighed():
     network, evidence = many_signs(200, (1e-6, 0.5))
-    with pytest.raises(InputError, match="too small to compute"):
-        network.posteriors(evidence)
+    assert network.posteriors(evidence)["cause"]["yes"] == pytest.approx(0.3, abs=1e-10)
+    with pytest.raises(InputError, match="impossible"):
+        network.add("never", 0).posteriors(evidence | {"never": "yes"})
 
 
 def test_threads_may_share_a_network():
@@ -178,10 +179,11 @@ def test_a_network_too_dense_for_memory_is_refused():
         network.add("all", {}, parents=list(network.nodes)[:30])
 
 
-def test_without_pyagrum_one_line_says_how_to_install_it(monkeypatch):
+def test_only_learning_needs_pyagrum_and_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyagrum", None)
+    assert Network.read(BURGLARY).posteriors()["Burglary"]["yes"] == pytest.approx(0.01)
     with pytest.raises(ImportError, match=r"^This needs pyagrum: .*pip install.*\[bayes\].*$"):
-        Network.read(BURGLARY).posteriors()
+        Network.learn(Network.read(BURGLARY).sample(50))
 
 
 def test_samples_follow_the_posteriors():

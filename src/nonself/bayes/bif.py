@@ -1,14 +1,16 @@
-"""The Bayesian Interchange Format (BIF) for discrete networks, with every name kept as written."""
+"""Read the Bayesian Interchange Format (BIF) for discrete networks, with names kept as written.
+
+The format does not nest, so a pattern takes each block whole, and a table's numbers are converted
+together. A parser that builds a tree takes several times as long as the query that follows.
+"""
 
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Mapping, Sequence
+from urllib.parse import unquote
 
 import numpy as np
-from lark import Lark, Token, UnexpectedInput
 
 from nonself.bayes.node import MAX_NODES, Node, check_size, make_node, spell_case
 from nonself.checks.errors import InputError
@@ -17,97 +19,129 @@ MAX_BYTES = 16 << 20
 MAX_STATEMENTS = 300_000
 MAX_BLOCKS = 50_000
 MAX_LIST_LENGTH = 1_000_000
+#: The property that holds a variable's name and states, where BIF does not allow them as they are.
+OWN_NAMES = "nonself_names"
 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
-_NAMES = rf'(?!\s)(?:{_QUOTED}|[^;(){{}}|"]++)++'
-_NUMBERS = r"[-+.0-9e,\s]*+;"
-# Lists of names and lines of numbers are single tokens, which makes reading several times faster.
-_GRAMMAR = rf"""
-start: ("network"i _TITLE? "{{" _PROPERTY* "}}")? (variable | probability)*
-variable: "variable"i NAMES "{{" _PROPERTY* TYPE NAMES "}}" ";" _PROPERTY* "}}"
-probability: "probability"i "(" NAMES ("|" NAMES)? ")" "{{" (_entry | _PROPERTY)* "}}"
-_entry: CASE | TABLE | DEFAULT
-
-NAMES: /{_NAMES}/
-TYPE: /type\s++discrete\s*+\[\s*+[0-9]{{1,9}}\s*+\]\s*+\{{/i
-CASE: /\(\s*+{_NAMES}\){_NUMBERS}/i
-TABLE: /table{_NUMBERS}/i
-DEFAULT: /default{_NUMBERS}/i
-_TITLE: /[^\s{{][^{{\n]*+/
-_PROPERTY: /property(?:"[^"]*+"|[^;"]++)*+;/i
-%ignore /\s+/
-"""
+_NAMES = rf'(?:[^;(){{}}|"]++|{_QUOTED})++'
+_PROPERTY = r'(?i:property)(?:"[^"]*+"|[^;"]++)*+;\s*+'
+_NETWORK = re.compile(rf"\s*+(?:(?i:network)[^{{]*+\{{\s*+(?:{_PROPERTY})*+\}}\s*+)?")
+_VARIABLE = re.compile(
+    rf"(?i:variable)\s*+({_NAMES})\{{\s*+(?:{_PROPERTY})*+"
+    rf"(?i:type\s++discrete)\s*+\[\s*+([0-9]{{1,9}})\s*+\]\s*+\{{\s*+({_NAMES})\}}\s*+;\s*+"
+    rf"((?:{_PROPERTY})*+)\}}\s*+"
+)
+_PROBABILITY = re.compile(
+    rf"(?i:probability)\s*+\(\s*+({_NAMES})(?:\|\s*+({_NAMES}))?\)\s*+\{{\s*+"
+)
+_ENTRY = re.compile(rf"(?:\(({_NAMES})\)|(?i:(table|default)))([-+.0-9eE,\s]*+);\s*+|{_PROPERTY}")
+_END = re.compile(r"\}\s*+")
+_OWN = re.compile(rf'{OWN_NAMES} = "([^"]*)"')
 # An open quote ends with its line and an open comment with the text, so one pass is enough.
 _COMMENT = re.compile(rf"({_QUOTED}?)|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _WORD = re.compile(rf'{_QUOTED}|,|[^\s,"]+')
-_PLAIN_NAME = re.compile(r'(?:[^\s,;(){}|"/]|/(?![/*]))++')
 
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
+Found = re.Match[str]
+States = Mapping[str, dict[str, int]]
 
 
 def parse_bif(text: str) -> dict[str, Node]:
     """The nodes of a BIF document, in the order of their declaration."""
-    _check_length(text)
-    text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
-    try:
-        document: Any = _parser().parse(text)
-    except UnexpectedInput as error:
-        if getattr(getattr(error, "token", None), "type", "") == "$END":
-            raise InputError("The text ends in the middle of a BIF block.") from None
-        found = text[error.pos_in_stream :][:30].partition("\n")[0]
-        raise InputError(f"Line {error.line} is not BIF, at {found!r}.") from None
-    states = _declared_states([block for block in document.children if block.data == "variable"])
-    nodes: dict[str, Node] = {}
-    n_cells = 0
-    for block in document.children:
-        if block.data != "probability":
-            continue
-        name, *parents = _family(block, states)
-        if name in nodes:
-            raise InputError(f"{name!r} has more than one probability block.")
-        check_size(name, len(parents), 0)
-        n_cells += math.prod(len(states[member]) for member in (name, *parents))
-        check_size(name, len(parents), n_cells)
-        entries = [entry for entry in block.children if entry.type != "NAMES"]
-        nodes[name] = make_node(name, parents, states, _table(name, parents, states, entries))
-    if bare := [name for name in states if name not in nodes]:
-        raise InputError(f"{bare[0]!r} has no probability block.")
-    return {name: nodes[name] for name in states}
-
-
-def _check_length(text: str) -> None:
     if text.count(";") > MAX_STATEMENTS or text.count("{") > MAX_BLOCKS:
         raise InputError(
             f"The text is past the limit of {MAX_STATEMENTS:,} statements or {MAX_BLOCKS:,} blocks."
         )
+    if "//" in text or "/*" in text:
+        text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    variables, tables = _blocks(text)
+    states = _declared_states(variables)
+    nodes: dict[str, Node] = {}
+    n_cells = 0
+    for heading, entries in tables:
+        name, *parents = _family(heading, states)
+        if name in nodes:
+            raise InputError(f"{name!r} has more than one probability block.")
+        check_size(name, len(parents), 0)
+        n_cells += math.prod([len(states[member]) for member in (name, *parents)])
+        check_size(name, len(parents), n_cells)
+        nodes[name] = make_node(name, parents, states, _table(name, parents, states, entries))
+    if bare := [name for name in states if name not in nodes]:
+        raise InputError(f"{bare[0]!r} has no probability block.")
+    nodes = {name: nodes[name] for name in states}
+    return _with_own_names(nodes, variables) if OWN_NAMES in text else nodes
 
 
-def _declared_states(blocks: Sequence[Any]) -> dict[str, dict[str, int]]:
+def _blocks(text: str) -> tuple[list[Found], list[tuple[Found, list[Found]]]]:
+    """The variables, and each probability block's heading and entries."""
+    variables, tables = [], []
+    at = start.end() if (start := _NETWORK.match(text)) else 0
+    while at < len(text):
+        if found := _VARIABLE.match(text, at):
+            variables.append(found)
+        elif heading := _PROBABILITY.match(text, at):
+            entries, at = [], heading.end()
+            while entry := _ENTRY.match(text, at):
+                at = entry.end()
+                if entry.lastindex:
+                    entries.append(entry)
+            tables.append((heading, entries))
+            found = _END.match(text, at)
+        if not found:
+            if text.find("}", at) < 0 < len(variables):
+                raise InputError("The text ends in the middle of a BIF block.")
+            line, shown = text.count("\n", 0, at) + 1, text[at : at + 30].partition("\n")[0]
+            raise InputError(f"Line {line} is not BIF, at {shown!r}.")
+        at = found.end()
+    return variables, tables
+
+
+def _line(found: Found) -> str:
+    return "Line " + str(found.string.count("\n", 0, found.start()) + 1)
+
+
+def _declared_states(blocks: Sequence[Found]) -> States:
     if not 0 < len(blocks) <= MAX_NODES:
         raise InputError(f"A network has 1 to {MAX_NODES:,} variables, not {len(blocks):,}.")
     states: dict[str, dict[str, int]] = {}
     for block in blocks:
-        title, kind, listed = block.children
-        name, count = " ".join(_names(title, 1)), int(re.sub(r"\D", "", kind))
-        names = _names(listed, count)
+        name, count = " ".join(_names(block[1], 1)), int(block[2])
+        names = _names(block[3], count)
         if name in states:
-            raise InputError(f"Line {title.line} declares {name!r} a second time.")
+            raise InputError(f"{_line(block)} declares {name!r} a second time.")
         states[name] = {state: at for at, state in enumerate(names)}
-        if not count == len(names) == len(states[name]):
+        if not 0 < count == len(names) == len(states[name]):
             raise InputError(
-                f"Line {title.line}: {name!r} is declared with {count} states, "
+                f"{_line(block)}: {name!r} is declared with {count} states, "
                 f"but lists {len(states[name])} different ones in {len(names)} places."
             )
     return states
+
+
+def _with_own_names(nodes: Mapping[str, Node], blocks: Sequence[Found]) -> dict[str, Node]:
+    own: dict[str, list[str]] = {}
+    for (name, node), block in zip(nodes.items(), blocks, strict=True):
+        found = _OWN.search(block[4])
+        own[name] = list(map(unquote, found[1].split(","))) if found else [name, *node.states]
+        n_states = len(own[name]) - 1
+        if n_states not in (1, len(node.states)) or len(set(own[name][1:])) < n_states:
+            raise InputError(f"{_line(block)}: {OWN_NAMES} does not fit the states of {name!r}.")
+    states = {title: names for title, *names in own.values()}
+    renamed = {}
+    for name, node in nodes.items():
+        *parents, title = (own[member][0] for member in (*node.parents, name))
+        table = node.table[tuple(slice(len(own[member]) - 1) for member in (*node.parents, name))]
+        renamed[title] = make_node(title, parents, states, table)
+    if len(renamed) < len(nodes):
+        raise InputError(f"{OWN_NAMES} gives two variables one name.")
+    return renamed
 
 
 def _groups(listed: str) -> list[list[str]]:
     """The words between commas, unquoted."""
     if len(listed) > MAX_LIST_LENGTH:
         raise InputError(f"A list of names is past the limit of {MAX_LIST_LENGTH:,} characters.")
+    if '"' not in listed:
+        return [*filter(None, map(str.split, listed.split(",")))]
     runs = itertools.groupby(_WORD.findall(listed), ",".__eq__)
     return [
         [re.sub(r'\\(["\\])', r"\1", word[1:-1]) if word[0] == '"' else word for word in words]
@@ -119,88 +153,67 @@ def _groups(listed: str) -> list[list[str]]:
 def _names(listed: str, count: int) -> list[str]:
     """Commas part names that may hold spaces; a list without commas is parted by spaces."""
     groups = _groups(listed)
-    return groups[0] if len(groups) == 1 != count else [" ".join(words) for words in groups]
+    return groups[0] if len(groups) == 1 != count else [*map(" ".join, groups)]
 
 
-def _family(block: Any, states: Mapping[str, Any]) -> list[str]:
-    family, line = [], block.children[0].line
-    for listed in block.children[:2]:
-        for words in _groups(listed) if listed.type == "NAMES" else ():
-            family += [" ".join(words)] if " ".join(words) in states else words
+def _family(heading: Found, states: States) -> list[str]:
+    family = []
+    for words in _groups(",".join(heading.groups(""))):
+        family += [name] if (name := " ".join(words)) in states else words
     if unknown := [name for name in family or [""] if name not in states or not family]:
-        raise InputError(f"Line {line}: {unknown[0]!r} is not a declared variable.")
+        raise InputError(f"{_line(heading)}: {unknown[0]!r} is not a declared variable.")
     return family
 
 
-def _table(
-    name: str, parents: list[str], states: Mapping[str, dict[str, int]], entries: list[Token]
-) -> np.ndarray:
+def _table(name: str, parents: list[str], states: States, entries: list[Found]) -> np.ndarray:
     shape, size = [len(states[parent]) for parent in parents], len(states[name])
-    table, default = np.full((*shape, size), np.nan), None
-    kinds = [entry.type.lower() for entry in entries]
-    if kinds.count("default") > 1 or ("table" in kinds and len(kinds) > 1 + ("default" in kinds)):
-        raise InputError(f"Line {entries[0].line}: {name!r} is given its probabilities twice.")
+    n_cases = math.prod(shape)
+    cases = [entry for entry in entries if entry[1]]
+    others = {entry[2].lower(): entry for entry in entries if entry[2]}
+    if len(cases) + len(others) < len(entries) or (cases and "table" in others):
+        raise InputError(f"{_line(entries[0])}: {name!r} is given its probabilities twice.")
+    if "table" in others:  # the node's own state changes slowest
+        return _numbers([others["table"]], size * n_cases).reshape(size, -1).T.reshape(*shape, size)
+    table = np.empty((n_cases, size))
+    table[:] = _numbers([others["default"]], size) if others else np.nan
+    table[_places(cases, parents, states, n_cases)] = _numbers(cases, size)
+    return table.reshape(*shape, size)
+
+
+def _places(cases: list[Found], parents: list[str], states: States, n_cases: int) -> list[int]:
+    """The row of the table that each case stands for."""
+    usual: dict[str, int] = {}
+    if len(cases) == n_cases:
+        labels = map(", ".join, itertools.product(*[states[parent] for parent in parents]))
+        usual = dict(zip(labels, range(n_cases), strict=True))
+    places: dict[int, None] = {}
+    for entry in cases:
+        if (place := usual.get(entry[1])) is None:
+            place = _place(entry, parents, states)
+        if place in places:
+            case = spell_case(parents, _names(entry[1], len(parents)))
+            raise InputError(f"{_line(entry)} repeats {case!r}.")
+        places[place] = None
+    return list(places)
+
+
+def _place(entry: Found, parents: list[str], states: States) -> int:
+    case, place = _names(entry[1], len(parents)), 0
+    for parent, state in itertools.zip_longest(parents, case):
+        if state not in states.get(parent, ()):
+            raise InputError(f"{_line(entry)}: {case} are not states of {parents}.")
+        place = place * len(states[parent]) + states[parent][state]
+    return place
+
+
+def _numbers(entries: list[Found], count: int) -> np.ndarray:
+    """A row of `count` numbers for each entry."""
+    numbers: list[float] = []
     for entry in entries:
-        if entry.type == "DEFAULT":
-            default = _numbers(entry, size)
-        elif entry.type == "TABLE":  # the node's own state changes slowest
-            table = np.moveaxis(_numbers(entry, table.size).reshape(size, *shape), 0, -1)
-        else:
-            case = _names(entry[1 : entry.rindex(")")], len(parents))
-            place = [
-                states[parent].get(state) for parent, state in zip(parents, case, strict=False)
-            ]
-            if len(case) != len(parents) or None in place:
-                raise InputError(f"Line {entry.line}: {case} are not states of {parents}.")
-            row = table[(*place,)]
-            if not math.isnan(row[0]):
-                raise InputError(f"Line {entry.line} repeats {spell_case(parents, case)!r}.")
-            row[:] = _numbers(entry, size)
-    if default is not None:
-        table[np.isnan(table[..., 0])] = default
-    return table
-
-
-def _numbers(entry: Token, count: int) -> np.ndarray:
-    text = entry.rpartition(")")[2] if entry.type == "CASE" else entry[len(entry.type) :]
-    try:
-        numbers = np.array(text[:-1].replace(",", " ").split(), dtype=np.float64)
-    except ValueError:
-        raise InputError(f"Line {entry.line} holds a malformed number.") from None
-    if len(numbers) != count:
-        raise InputError(f"Line {entry.line} has {len(numbers)} numbers, and needs {count}.")
-    return numbers
-
-
-def format_bif(nodes: Mapping[str, Node]) -> bytes:
-    """A BIF document that `parse_bif` reads back. Probabilities keep all their digits."""
-    document = bytearray()
-    for count, line in enumerate(_lines(nodes)):
-        document += line.encode(errors="replace")
-        if count > MAX_STATEMENTS or len(document) > MAX_BYTES:
-            raise InputError("The network is past the limits of a BIF file. Use `save` instead.")
-    return bytes(document)
-
-
-def _lines(nodes: Mapping[str, Node]) -> Iterator[str]:
-    quoted = {name: list(map(_quote, node.states)) for name, node in nodes.items()}
-    yield "network unknown {\n}\n"
-    for name, states in quoted.items():
-        yield f"variable {_quote(name)} {{\n"
-        yield f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}\n"
-    for name, node in nodes.items():
-        given = f" | {', '.join(map(_quote, node.parents))}" if node.parents else ""
-        yield f"probability ( {_quote(name)}{given} ) {{\n"
-        cases = itertools.product(*(quoted[parent] for parent in node.parents))
-        for case, row in zip(cases, node.table.reshape(-1, len(node.states)), strict=True):
-            label = f"({', '.join(case)})" if case else "table"
-            yield f"  {label} {', '.join(map(repr, row.tolist()))};\n"
-        yield "}\n"
-
-
-def _quote(name: str) -> str:
-    if "\n" in name or "\r" in name:
-        raise InputError(f"BIF cannot hold the line break in {name!r}.")
-    if _PLAIN_NAME.fullmatch(name):
-        return name
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", name) + '"'
+        if len(words := entry[3].replace(",", " ").split()) != count:
+            raise InputError(f"{_line(entry)} has {len(words)} numbers, and needs {count}.")
+        try:
+            numbers += map(float, words)
+        except ValueError:
+            raise InputError(f"{_line(entry)} holds a malformed number.") from None
+    return np.array(numbers).reshape(-1, count)

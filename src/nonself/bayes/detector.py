@@ -10,7 +10,7 @@ from nonself.bayes.node import spell_case
 from nonself.bayes.states import count_cases, learn_states
 from nonself.bayes.structure import learn_parents
 from nonself.bayes.surprise import flatten, inspect, learn_scale
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _MAX_STATES = 32
 _MAX_TABLE_CELLS = 1 << 18
@@ -33,6 +33,8 @@ class NetworkDetector(BaseDetector):
     ----------
     arcs_ : the dependencies found, each as (parent column, child column)
     """
+
+    _saved = Saved("network-detector", "scales_ parents_ tables_")
 
     def __init__(
         self,
@@ -72,7 +74,7 @@ class NetworkDetector(BaseDetector):
             # One imagined row for each case, half of it spread evenly, half as the column is.
             smoothed = counts + (1 / sizes[at] + overall / overall.sum()) / 2
             self.tables_.append(smoothed / smoothed.sum(axis=-1, keepdims=True))
-        self._flat = flatten(self.scales_, self.parents_, self.tables_)
+        self._rebuild()
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
         surprises = inspect(values, self._flat, False)[0]
@@ -108,4 +110,6 @@ class NetworkDetector(BaseDetector):
 
     def _check_state(self) -> None:
         require(len(self.scales_) == len(self.schema_.names), "columns")
+
+    def _rebuild(self) -> None:
         self._flat = flatten(self.scales_, self.parents_, self.tables_)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from nonself.bayes import bif
+from nonself.bayes.bif_writing import format_bif
 from nonself.bayes.drawing import draw_svg
 from nonself.bayes.engine import Engine
 from nonself.bayes.node import (
@@ -38,6 +39,7 @@ class Network(archive.Storable):
     nodes : for each name, a node with its `states`, `parents` and `table`
     """
 
+    _saved = archive.Saved("network", "nodes")
     _engine: Engine | None = None
 
     def __init__(self) -> None:
@@ -158,7 +160,7 @@ class Network(archive.Storable):
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write a BIF file. It has no place for the weight of the rows learned: `save` has."""
         with replacing(path) as draft:
-            draft.write_bytes(bif.format_bif(self.nodes))
+            draft.write_bytes(format_bif(self.nodes))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file that `nonself.load` reads."""

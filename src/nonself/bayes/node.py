@@ -12,7 +12,7 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import as_text, fold
-from nonself.persist.archive import Storable
+from nonself.persist.archive import Saved, Storable
 
 MAX_NODES = 5_000
 MAX_PARENTS = 24
@@ -30,6 +30,8 @@ class Node(Storable):
     weights : for each case of the parents, the rows that it rests on; None if it was stated
     edges : for a node learned from a column of numbers, the cuts between its states
     """
+
+    _saved = Saved("node", "states parents table weights edges")
 
     states: list[str]
     parents: list[str]
@@ -64,21 +66,30 @@ def make_node(
     """A node with a checked table, in which NaN marks a case that was left out."""
     if len(set(parents)) < len(parents):
         raise InputError(f"{name!r} lists a parent twice.")
-    with np.errstate(all="ignore"):
-        sums = table.sum(axis=-1, keepdims=True)
-    for wrong, fault in (
-        (np.isnan(table), "are missing"),
-        ((table < 0) | (table > 1 + _ROUNDING), "must lie between 0 and 1"),
-        (abs(sums - 1) > _ROUNDING, "sum to {:g}, not 1"),
-    ):
-        if wrong.any():
-            place = np.unravel_index(wrong.argmax(), wrong.shape)[:-1]
-            case = [list(states[parent])[at] for parent, at in zip(parents, place, strict=True)]
-            given = f" given {spell_case(parents, case)!r}" if parents else ""
-            raise InputError(f"The probabilities of {name!r}{given} {fault.format(*sums[place])}.")
-    table = np.ascontiguousarray(table / np.where(abs(sums - 1) > 1e-12, sums, 1))
-    table.flags.writeable = False  # the engine holds a copy, which would go stale
+    least, most = np.minimum.reduce(table, None), np.maximum.reduce(table, None)
+    if not 0 <= least <= most <= 1 + _ROUNDING:  # NaN fails too
+        fault = "are missing" if math.isnan(least) else "must lie between 0 and 1"
+        wrong = np.isnan(table) if math.isnan(least) else (table < 0) | (table > 1 + _ROUNDING)
+        raise _refusal(name, parents, states, wrong.any(axis=-1), fault)
+    sums = np.add.reduce(table, -1, keepdims=True)
+    gaps = abs(sums - 1)
+    if (widest := np.maximum.reduce(gaps, None)) > _ROUNDING:
+        fault = f"sum to {sums[gaps > _ROUNDING][0]:g}, not 1"
+        raise _refusal(name, parents, states, gaps[..., 0] > _ROUNDING, fault)
+    if widest > 1e-12:
+        table = table / np.where(gaps > 1e-12, sums, 1)
+    table = np.array(table, order="C")
+    table.flags.writeable = False  # the engine keeps work done with it, which would go stale
     return Node(list(states[name]), list(parents), table)
+
+
+def _refusal(
+    name: str, parents: Sequence[str], states: Mapping[str, Collection[str]], wrong: Any, fault: str
+) -> InputError:
+    place = np.unravel_index(wrong.argmax(), wrong.shape)
+    case = [list(states[parent])[at] for parent, at in zip(parents, place, strict=True)]
+    given = f" given {spell_case(parents, case)!r}" if parents else ""
+    return InputError(f"The probabilities of {name!r}{given} {fault}.")
 
 
 def spell_case(nodes: Iterable[str], states: Iterable[str]) -> str:

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nonself.bayes.engine import import_pyagrum, numbered_network
 from nonself.bayes.node import MAX_NODES, MAX_PARENTS
 from nonself.bayes.states import EMPTY
-from nonself.checks.errors import InputError
+from nonself.checks.errors import InputError, import_extra
 
 Arc = tuple[int, int]
 
@@ -37,7 +36,7 @@ def learn_parents(
         raise InputError(f"max_parents must be from 0 to {MAX_PARENTS}, not {max_parents!r}.")
     if len(codes) > MAX_NODES:
         raise InputError(f"A network has at most {MAX_NODES:,} nodes, not {len(codes):,}.")
-    import_pyagrum()
+    import_extra("pyagrum", "bayes")
     most = min(_MAX_ROWS, _MAX_CELLS // len(codes))
     if codes.shape[1] > most:  # a fixed draw: a stride could fall in step with the rows' order
         codes = codes[:, np.random.default_rng(0).choice(codes.shape[1], most, replace=False)]
@@ -104,11 +103,15 @@ def _climb(
     required: Collection[Arc],
     forbidden: Collection[Arc],
 ) -> set[Arc]:
+    gum = import_extra("pyagrum", "bayes")
+    blank = gum.BayesNet()  # nodes and states reach it as numbers, so any name is safe
+    for at, width in enumerate(widths):
+        blank.add(gum.LabelizedVariable(str(at), "", int(width)), at)
     # The learner reads files only. This one holds no names or values, and is gone at once.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "states.csv"
         pl.DataFrame({str(at): row for at, row in enumerate(codes)}).write_csv(path)
-        learner = import_pyagrum().BNLearner(str(path), numbered_network(widths))
+        learner = gum.BNLearner(str(path), blank)
     learner.setNumberOfThreads(1)
     learner.useGreedyHillClimbing()
     getattr(learner, f"useScore{score}")()

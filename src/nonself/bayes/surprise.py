@@ -9,7 +9,7 @@ import numpy as np
 
 from nonself.bayes.states import EMPTY, ColumnStates
 from nonself.kernels.compiling import kernel
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 _TAIL = 0.1
 
@@ -25,6 +25,8 @@ class ColumnScale(Storable):
     typical : for each state, a value that stands for it
     novelty : the rarity of a value that no knot stands for
     """
+
+    _saved = Saved("column-scale", "knots states rarities typical novelty spread")
 
     knots: np.ndarray
     states: np.ndarray
