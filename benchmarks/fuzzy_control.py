@@ -32,7 +32,7 @@ def agreement(data):
     print_table(["System", "Rules", "Rows", "Largest gap", "With the reference's 200 strips"], rows)
 
 
-def as_fuzzylite(system, strips):
+def as_fuzzylite(system, strips, text=None):
     import fuzzylite as fl
 
     def terms(variable):
@@ -42,13 +42,16 @@ def as_fuzzylite(system, strips):
         return {"name": v.name, "minimum": v.range[0], "maximum": v.range[1], "terms": terms(v)}
 
     joining = {"aggregation": fl.Maximum(), "defuzzifier": fl.Centroid(strips)}
-    rules = [fl.Rule.create(str(rule).lower()) for rule in system.rules]
+    rules = [fl.Rule.create(line) for line in (text or str(system)).lower().splitlines()]
     operators = {"conjunction": fl.Minimum(), "implication": fl.Minimum()}
-    return fl.Engine(
+    engine = fl.Engine(
         input_variables=[fl.InputVariable(**common(v)) for v in system.inputs],
         output_variables=[fl.OutputVariable(**common(v), **joining) for v in system.outputs],
         rule_blocks=[fl.RuleBlock(rules=rules, activation=fl.General(), **operators)],
     )
+    if not rules[0].is_loaded():  # releases before 8 leave this to the caller
+        engine.rule_blocks[0].load_rules(engine)
+    return engine
 
 
 def run_fuzzylite(engine, X):
@@ -86,9 +89,9 @@ def speed(_):
         for a, b, c in itertools.product(range(10), repeat=3)
     )
     build = partial(FuzzySystem, inputs, [output], text)
-    times = best_seconds(build), best_seconds(partial(as_fuzzylite, build(), 100))
+    times = best_seconds(build), best_seconds(partial(as_fuzzylite, build(), 100, text))
     header = ["Seconds to build 1,000 rules from text: nonself", "pyfuzzylite"]
-    print_table(header, [[f"{seconds:.3f}" for seconds in times]])
+    print_table(header, [[f"{seconds:.4f}" for seconds in times]])
 
 
 if __name__ == "__main__":

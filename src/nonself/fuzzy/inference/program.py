@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -117,7 +117,7 @@ class Program:
         self._implication = AND_OPERATORS[operators["implication"]]
         self._resolution, self._n_strips = resolution, 0
         self._steps: list[tuple[int, ...]] = []
-        self._registers: dict[FuzzyClause, int] = {}
+        self._registers: dict[tuple[str, str, tuple[str | float, ...]], int] = {}
         terms = [
             self._add_term(at, variable, name)
             for at, variable in enumerate(inputs)
@@ -135,13 +135,17 @@ class Program:
             for v in outputs
         ]
         ends = (2 + np.cumsum([len(terms), len(self._steps), len(outputs)])).tolist()
-        table = [(self._n_registers, self._n_strips, len(rules), fills), ends, *terms, *self._steps]
+        heads = [(self._n_registers, self._n_strips, len(rules), fills), ends, *terms]
+        table: list[Sequence[int]] = []
         start = ends[-1]
         for method, parts, *rest in compiled:
             table.append((method, start, start + len(parts), *rest))
             start += len(parts)
         table += [part for _, parts, *_ in compiled for part in parts]
-        self.code = np.array([(*row, 0, 0, 0, 0)[:_COLUMNS] for row in table], dtype=np.int64)
+        rows = np.array([(*row, 0, 0, 0, 0)[:_COLUMNS] for row in heads + table], dtype=np.int64)
+        steps = np.zeros((len(self._steps), _COLUMNS), dtype=np.int64)
+        steps[:, :3] = np.fromiter(chain.from_iterable(self._steps), np.int64).reshape(-1, 3)
+        self.code = np.concatenate([rows[: len(heads)], steps, rows[len(heads) :]])
         self.numbers = np.array(self._numbers, dtype=np.float64)
         self.defaults = [at + 2 for _, _, at, *_ in compiled]  # the outputs', in `numbers`
         del self._numbers, self._steps, self._registers
@@ -158,18 +162,19 @@ class Program:
     def _add_term(self, position: int, variable: FuzzyVariable, name: str) -> tuple[int, ...]:
         shape, parameters = _engine_shape(variable.terms[name])
         start = self._store(parameters)
-        register = self._registers[FuzzyClause(variable.name, name)] = self._new_register()
+        register = self._registers[variable.name, name, ()] = self._new_register()
         return shape, position, start, start + len(parameters), register
 
     def _register_of(self, condition: Condition) -> int:
-        if isinstance(condition, FuzzyClause):
-            if condition not in self._registers:
-                plain = self._registers[FuzzyClause(condition.variable, condition.term)]
-                target = self._registers[condition] = self._fold(engine.COPY, [plain])
-                for operation, amount in _hedge_steps(condition.hedges):
-                    self._steps.append((operation, target, self._store([amount])))
-            return self._registers[condition]
-        return self._evaluate(condition, self._new_register())
+        if not isinstance(condition, FuzzyClause):
+            return self._evaluate(condition, self._new_register())
+        key = condition.variable, condition.term, condition.hedges  # a tuple hashes quickest
+        if (target := self._registers.get(key)) is None:
+            plain = self._registers[condition.variable, condition.term, ()]
+            target = self._registers[key] = self._fold(engine.COPY, [plain])
+            for operation, amount in _hedge_steps(condition.hedges):
+                self._steps.append((operation, target, self._store([amount])))
+        return target
 
     def _evaluate(self, condition: Condition, target: int) -> int:
         if isinstance(condition, FuzzyClause):
