@@ -1,0 +1,106 @@
+"""How alarms differ from normal rows, in numbers that can be compared."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nonself.triage.traits import CAUSE, VERDICT, blame_of, commonest
+
+_MOST_COLUMNS = 60  # of a wider table, those in which the alarms depart most
+_MOST_CAUSES = 48
+_VERDICT_WEIGHT = 3.0  # beside a category, or a number's whole range
+_LEAST_LOG_RANGE = 3.0  # about ten deviations: a column that stays within less counts for less
+_ALARM_CUTS, _NORMAL_CUTS = np.arange(1, 6) / 6, [0.002, 0.998]
+_CLEARLY_UNLIKE = 0.25  # nats: a column counts in full once a twentieth of the alarms lie far out
+
+
+class Departures(NamedTuple):
+    """Alarms in two forms: as `points` around the mean `normal` row, and as `bins`.
+
+    `bins` has a column for each range or category of each of the `traits`, with 1 where the alarm
+    falls in it. `weights` says for each bin how much its trait sets the alarms apart, up to 1.
+    """
+
+    points: np.ndarray
+    normal: np.ndarray
+    bins: np.ndarray
+    weights: np.ndarray
+    traits: list[str]
+
+
+def measure(alarms: pl.DataFrame, normal: pl.DataFrame, reasons: Sequence[Any]) -> Departures:
+    """Columns in which the alarms are spread as the `normal` rows are fade out."""
+    both, n_alarms = pl.concat([alarms, normal]), len(alarms)
+    cells = both.drop(VERDICT, CAUSE)
+    unlike = {one.name: _unlikeness(_bins(one, n_alarms), n_alarms) for one in cells}
+    names = sorted(unlike, key=lambda name: -unlike[name])[:_MOST_COLUMNS]
+    weights = {VERDICT: _VERDICT_WEIGHT}
+    weights |= {name: min(unlike[name] / _CLEARLY_UNLIKE, 1) ** 0.5 for name in names}
+    bins = {name: _bins(both[name], n_alarms) for name in [*weights, CAUSE]}
+
+    verdicts = bins[VERDICT][:n_alarms]
+    said = np.hstack([_VERDICT_WEIGHT * (verdicts - verdicts.mean(axis=0)), _blame(reasons)])
+    blocks = [np.pad(said, [(0, len(normal)), (0, 0)])]
+    for name in names:
+        is_text = both[name].dtype == pl.String
+        block = bins[name] if is_text else _scales(both[name].to_numpy(), n_alarms)
+        usual = (block[n_alarms:] if len(normal) else block).mean(axis=0)
+        blocks.append(weights[name] * (block - usual))
+    points, filled = np.hstack(blocks, dtype=np.float32), np.hstack([*bins.values()])[:n_alarms]
+    by_bin = np.repeat([*weights.values(), 1.0], [block.shape[1] for block in bins.values()])
+    used = filled.any(axis=0)
+    return Departures(points[:n_alarms], points[n_alarms:], filled[:, used], by_bin[used], [*bins])
+
+
+def _bins(cells: pl.Series, n_alarms: int) -> np.ndarray:
+    """A mask of each row's bin: a range or category, or one for the rest, or one for empty."""
+    if cells.dtype == pl.String:
+        texts = commonest(cells[:n_alarms])
+        rest, places = len(texts), {text: at for at, text in enumerate(texts)}
+        codes = cells.replace_strict(places, default=rest, return_dtype=pl.Int64).to_numpy()
+    else:
+        numbers = cells.to_numpy()
+        sides = zip(_finite_sides(numbers, n_alarms), (_ALARM_CUTS, _NORMAL_CUTS), strict=False)
+        cuts = np.unique(np.hstack([np.quantile(*side, method="lower") for side in sides]))
+        rest, codes = len(cuts), cuts.searchsorted(numbers)
+    return np.where(cells.is_null().to_numpy(), rest + 1, codes)[:, None] == np.arange(rest + 2)
+
+
+def _unlikeness(bins: np.ndarray, n_alarms: int) -> float:
+    """How far the alarms' shares of the bins diverge from the normal rows', in nats."""
+    if n_alarms == len(bins):
+        return _CLEARLY_UNLIKE
+    shares, usual = bins[:n_alarms].mean(axis=0), bins[n_alarms:].sum(axis=0) + 0.5
+    return max(0, shares @ np.log(np.where(shares, shares, 1) * usual.sum() / usual))
+
+
+def _scales(numbers: np.ndarray, n_alarms: int) -> np.ndarray:
+    """Numbers on a plain scale and on a logarithmic one, and whether they are empty.
+
+    The first tells large departures from each other, and the second small ones from none.
+    """
+    sides = _finite_sides(numbers, n_alarms)
+    ends = np.array([np.quantile(side, [0.01, 0.25, 0.5, 0.75, 0.99]) for side in sides])
+    _, lower, median, upper, _ = ends[-1]
+    shifts = np.nan_to_num(numbers.clip(ends.min(), ends.max()) - median)
+    spread = upper - lower or np.abs(sides[-1] - median).mean() or np.abs(shifts).mean() or 1
+    logs = np.arcsinh(shifts / max(spread, 1e-150))
+    scales = [shifts / (np.ptp(ends) or 1), logs / max(np.ptp(logs), _LEAST_LOG_RANGE)]
+    return np.column_stack(scales + [np.isnan(numbers)] * bool(np.isnan(numbers).any()))
+
+
+def _finite_sides(numbers: np.ndarray, n_alarms: int) -> list[np.ndarray]:
+    """The alarms' numbers and the normal rows', where they have any, kept from overflowing."""
+    sides = [side[~np.isnan(side)] for side in np.split(numbers.clip(-1e150, 1e150), [n_alarms])]
+    return [side for side in sides if len(side)] or [np.zeros(1)]
+
+
+def _blame(reasons: Sequence[Any]) -> np.ndarray:
+    """For each alarm, the root of the share of its blame that each common cause takes."""
+    blames = list(map(blame_of, reasons))
+    counts = Counter(cause for blame in blames for cause in blame)
+    causes = sorted(counts, key=lambda cause: (-counts[cause], cause))[:_MOST_CAUSES]
+    return np.sqrt([[blame.get(cause, 0) for cause in causes] for blame in blames])

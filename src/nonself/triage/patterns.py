@@ -1,0 +1,217 @@
+"""Patterns: a few short rules that between them hold most of the alarms."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nonself.base.detector import NORMAL, UNKNOWN
+from nonself.checks.errors import InputError
+from nonself.checks.settings import check_count
+from nonself.data.schema import Schema
+from nonself.stats.sampling import Lottery
+from nonself.triage.conditions import spell_rule
+from nonself.triage.departures import measure
+from nonself.triage.grouping import gather
+from nonself.triage.rules import Rule, apply_rules, learn_rules
+from nonself.triage.traits import as_frame, blame_of, read_traits, reasons_at
+
+MOST_PATTERNS = 12
+_FEWEST_ALARMS = 8  # fewer are quicker read than summed up
+_KEPT_ALARMS, _KEPT_CELLS = 50_000, 4_000_000
+_LEARNED_ALARMS, _NORMAL_ROWS, _FEWEST_ROWS = 3_000, 2_000, 300
+_TYPICAL_SHARE, _MOST_CAUSES = 0.2, 3
+
+
+class Pattern(NamedTuple):
+    """The alarms that meet one rule.
+
+    `causes` are its typical reasons, each with the share of its alarms that give it. `example` is
+    the row, counted from 1, of its most typical alarm, whose own reasons are `example_reasons`.
+    """
+
+    number: int
+    rule: str
+    size: int
+    causes: dict[str, float]
+    example: int
+    example_reasons: str
+
+    @property
+    def reasons(self) -> str:
+        """The typical reasons, as one line."""
+        return "; ".join(f"{cause} ({share:.0%})" for cause, share in self.causes.items())
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+    def __str__(self) -> str:
+        return f"{self.number}. {self.rule}: {self.size:,} alarms"
+
+
+class Patterns(Sequence[Pattern]):
+    """The patterns of one table's alarms, the largest first.
+
+    Attributes
+    ----------
+    n_other : how many alarms are in none
+    is_exact : False if the alarms were too many to hold, so that the sizes are estimates
+    """
+
+    def __init__(
+        self,
+        found: Sequence[tuple[Pattern, Rule]],
+        schema: Schema | None,
+        n_alarms: int,
+        is_exact: bool,
+    ) -> None:
+        """`found` is in the order in which the rules are tried."""
+        self._patterns = sorted(pattern for pattern, _ in found)
+        self._rules, self._schema = [rule for _, rule in found], schema
+        self._numbers = np.array([*(pattern.number for pattern, _ in found), 0])
+        self.n_other = max(0, n_alarms - sum(pattern.size for pattern in self._patterns))
+        self.is_exact = is_exact
+
+    def __len__(self) -> int:
+        return len(self._patterns)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._patterns[at]
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self)) or "No patterns."
+
+    def assign(self, X: Any, assessed: Any) -> np.ndarray:
+        """Each row's pattern by number, or 0 for a normal row and for an alarm in none."""
+        frame = as_frame(self._schema, X)
+        assessed = _as_assessed(assessed, len(frame))
+        numbers = np.zeros(len(frame), dtype=np.intp)
+        if self._rules:
+            alarms = np.flatnonzero(assessed["verdict"] != NORMAL)
+            traits = read_traits(self._schema, frame, assessed, alarms)
+            numbers[alarms] = self._numbers[apply_rules(self._rules, traits)]
+        return numbers
+
+
+class PatternFinder:
+    """Take scored rows batch by batch, in bounded memory, and find the patterns of their alarms.
+
+    `schema` is the detector's `schema_`. With None, patterns rest on verdicts and reasons alone.
+    """
+
+    def __init__(self, schema: Schema | None) -> None:
+        self._schema, self._n_rows = schema, 0
+        room = max(_KEPT_CELLS // (len(schema.names) if schema else 1), _FEWEST_ROWS)
+        self._alarms = _Drawn(min(room, _KEPT_ALARMS))
+        self._normal = _Drawn(min(room, _NORMAL_ROWS))
+
+    def add(self, X: Any, assessed: Any, rows: np.ndarray | None = None) -> None:
+        """Take the next rows. `rows` are their places in the table, from 0, if not all come."""
+        frame = as_frame(self._schema, X)
+        assessed = _as_assessed(assessed, len(frame))
+        rows = np.arange(len(frame)) + self._n_rows if rows is None else np.asarray(rows)
+        self._n_rows += len(frame)
+        is_normal = assessed["verdict"] == NORMAL
+        for drawn, offered in (self._alarms, ~is_normal), (self._normal, is_normal):
+            drawn.add(self._schema, frame, assessed, rows, np.flatnonzero(offered))
+
+    def patterns(self, most: int = MOST_PATTERNS) -> Patterns:
+        """At most `most` patterns of the alarms so far."""
+        check_count("most", most)
+        alarms, n_alarms = self._alarms, self._alarms.lottery.n_rows
+        is_exact = len(alarms.rows) == n_alarms
+        if n_alarms < _FEWEST_ALARMS:
+            return Patterns([], self._schema, n_alarms, is_exact)
+        # Evenly by score, so that the order of the rows makes no difference.
+        steps = np.linspace(0, len(alarms.rows) - 1, min(len(alarms.rows), _LEARNED_ALARMS))
+        some = np.argsort(alarms.scores, kind="stable")[steps.round().astype(np.intp)]
+        traits, normal = alarms.traits[some], self._normal.traits
+        departures = measure(traits, normal, alarms.reasons[some])
+        used = departures.traits
+        rules = learn_rules(traits[used], normal[used], gather(departures, most))
+
+        firsts = apply_rules(rules, alarms.traits)
+        sizes = np.bincount(firsts, minlength=len(rules) + 1)[:-1] * (n_alarms / len(firsts))
+        numbers = 1 + np.argsort(np.argsort(-sizes, kind="stable"))
+        found = []
+        for at, rule in enumerate(rules):
+            points, members = departures.points[firsts[some] == at], some[firsts[some] == at]
+            example = members[((points - points.mean(axis=0)) ** 2).sum(axis=1).argmin()]
+            pattern = Pattern(
+                int(numbers[at]),
+                spell_rule(rule, self._schema.names if self._schema else []),
+                round(sizes[at] if is_exact else float(f"{sizes[at]:.3g}")),
+                _typical_causes(alarms.reasons[members]),
+                int(alarms.rows[example]) + 1,
+                alarms.reasons[example],
+            )
+            found.append((pattern, rule))
+        return Patterns(found, self._schema, n_alarms, is_exact)
+
+
+def find_patterns(
+    X: Any, assessed: Any, most: int = MOST_PATTERNS, *, model: Any = None
+) -> Patterns:
+    """Gather the alarms among the rows of `X` into at most `most` patterns.
+
+    `assessed` is what a detector's `assess` or `scan` gave. For another library's detector it is
+    True, or -1, for each alarm. Rules speak of the columns that `model` learned from, or without
+    it of every column that is no identifier or date.
+    """
+    finder = PatternFinder(Schema(X) if model is None else getattr(model, "schema_", None))
+    finder.add(X, assessed)
+    return finder.patterns(most)
+
+
+class _Drawn:
+    """A uniform sample of scored rows: their traits, places, scores and reasons."""
+
+    traits: pl.DataFrame
+
+    def __init__(self, size: int) -> None:
+        self.lottery = Lottery(size, seed=0)
+        self.rows, self.scores = np.empty(0, dtype=np.int64), np.empty(0)
+        self.reasons = np.empty(0, dtype=object)
+
+    def add(
+        self,
+        schema: Schema | None,
+        frame: pl.DataFrame,
+        assessed: Mapping[str, np.ndarray],
+        rows: np.ndarray,
+        offered: np.ndarray,
+    ) -> None:
+        n_old, staying = len(self.rows), self.lottery.offer(len(offered))
+        old, new = staying[staying < n_old], offered[staying[staying >= n_old] - n_old]
+        if n_old and not len(new):
+            return
+        traits = read_traits(schema, frame, assessed, new)
+        self.traits = pl.concat([self.traits[old], traits], rechunk=True) if n_old else traits
+        self.rows = np.concatenate([self.rows[old], rows[new]])
+        self.scores = np.concatenate([self.scores[old], assessed["score"][new]])
+        self.reasons = np.concatenate([self.reasons[old], reasons_at(assessed, new)])
+
+
+def _as_assessed(assessed: Any, n_rows: int) -> dict[str, np.ndarray]:
+    if not isinstance(assessed, Mapping):
+        flags = np.asarray(assessed)
+        if flags.dtype.kind not in "bif" or flags.ndim != 1 or not np.isin(flags, (-1, 0, 1)).all():
+            raise InputError("Give what assess or scan returned, or True or -1 for each alarm.")
+        if flags.dtype != bool and (flags == 0).any():
+            raise InputError("Libraries differ in whether 1 is an alarm: give True and False.")
+        is_alarm = flags if flags.dtype == bool else flags < 0
+        assessed = {"verdict": np.where(is_alarm, UNKNOWN, NORMAL)}
+    columns = {"score": np.zeros(n_rows)} | {
+        name: np.asarray(one) for name, one in assessed.items()
+    }
+    if "verdict" not in columns or any(len(column) != n_rows for column in columns.values()):
+        raise InputError(f"The table has {n_rows:,} rows, and each needs one verdict.")
+    return columns
+
+
+def _typical_causes(reasons: np.ndarray) -> dict[str, float]:
+    counts = Counter(cause for cell in reasons for cause in blame_of(cell))
+    shares = {cause: count / len(reasons) for cause, count in counts.most_common(_MOST_CAUSES)}
+    return {cause: share for cause, share in shares.items() if share >= _TYPICAL_SHARE}

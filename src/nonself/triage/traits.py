@@ -1,0 +1,115 @@
+"""What rules can say of a scored row: its cells, its verdict and its first reason."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nonself.base.reasons import Reason, Reasons
+from nonself.data.schema import UNSEEN, Schema
+from nonself.detectors.sequences.detector import Stretch
+
+VERDICT, CAUSE = "verdict", "cause"
+_LONGEST = 40
+_MOST_CATEGORIES = 24
+
+
+def as_frame(schema: Schema | None, X: Any) -> pl.DataFrame:
+    """An array or any data frame as a Polars frame that `schema` reads in the same way."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if schema is None:
+        return pl.DataFrame({"row": np.arange(len(X))})
+    return frame_of(schema, schema.read(X), partial(schema.texts, X))
+
+
+def frame_of(
+    schema: Schema, values: np.ndarray, texts: Callable[[int], np.ndarray]
+) -> pl.DataFrame:
+    """A frame of the schema's matrix, where `texts` gives a column of categories as written."""
+    names = schema.input_names or [f"x{at}" for at in range(schema.width)]
+    cells: dict[str, Any] = {name: pl.repeat(None, len(values), eager=True) for name in names}
+    for at, name in enumerate(schema.names):
+        cells[name] = texts(at).tolist() if schema.categories[at] else values[:, at]
+    return pl.DataFrame(cells, strict=False)
+
+
+def read_traits(
+    schema: Schema | None, frame: pl.DataFrame, assessed: Mapping[str, np.ndarray], rows: np.ndarray
+) -> pl.DataFrame:
+    """The traits of the `rows` of `frame`.
+
+    A learned column is named by its position, so that no user's name can clash with `VERDICT` or
+    `CAUSE`. Numbers are floats and all else is text. An empty cell is null.
+    """
+    verdicts = assessed["verdict"][rows].tolist()
+    cells = reasons_at(assessed, rows)
+    causes = pl.Series([next(iter(blame_of(cell)), None) for cell in cells], dtype=pl.String)
+    traits = [pl.Series(VERDICT, verdicts, pl.String, strict=False), causes.alias(CAUSE)]
+    if schema is None:
+        return pl.DataFrame(traits)
+    table = frame[rows]
+    values = schema.read(table) if len(rows) else np.empty((0, len(schema.names)))
+    for at, known in enumerate(schema.categories):
+        column = values[:, at]
+        if not known:
+            traits.append(pl.Series(str(at), column, nan_to_null=True))
+            continue
+        texts = np.array([*known, None], dtype=object)[np.nan_to_num(column, nan=-1).astype(int)]
+        if (unseen := column == UNSEEN).any():
+            texts[unseen] = schema.texts(table, at)[unseen]
+        traits.append(pl.Series(str(at), texts.tolist(), pl.String))
+    return pl.DataFrame(traits)
+
+
+def reasons_at(assessed: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
+    if "reasons" not in assessed:
+        return np.full(len(rows), "", dtype=object)
+    return assessed["reasons"][rows].astype(object)
+
+
+def parts_of(reasons: Any) -> tuple[Any, ...]:
+    """The single reasons in one cell of `assess`. Plain text counts as one."""
+    if isinstance(reasons, Reasons):
+        return reasons.parts
+    if isinstance(reasons, list | tuple):
+        return tuple(reasons)
+    return (reasons,) if reasons else ()
+
+
+def blame_of(reasons: Any) -> dict[str, float]:
+    """A row's causes, strongest first, with their shares of the blame.
+
+    A cause is a reason without its figures, so that rows can share it: "flow too low".
+    """
+    return {
+        _cause(part): part.share if isinstance(part, Reason | Stretch) else 1.0
+        for part in parts_of(reasons)
+    }
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+
+
+def _cause(reason: Any) -> str:
+    if isinstance(reason, Stretch):
+        return f"foreign stretch '{shorten(reason.text)}'"
+    if not isinstance(reason, Reason):
+        return str(reason)
+    seen, expected = reason.seen, reason.expected
+    if seen is None:
+        return f"{reason.column} empty"
+    if isinstance(seen, str) or isinstance(expected, str | None) or seen == expected:
+        return f"{reason.column} unusual"
+    return f"{reason.column} too {'high' if seen > expected else 'low'}"
+
+
+def commonest(texts: pl.Series) -> list[str]:
+    """The commonest categories of a trait, in an order that does not depend on that of the rows."""
+    counts = texts.drop_nulls().rename("text").value_counts()
+    return counts.sort("count", "text", descending=[True, False])["text"][
+        :_MOST_CATEGORIES
+    ].to_list()
