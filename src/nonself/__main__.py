@@ -4,8 +4,6 @@ import gc
 import os
 import sys
 
-_WITHOUT_SCIKIT_LEARN = ("control", "fit", "scan", "score", "teach", "update")
-
 
 def run() -> int:
     """Run the command that the process was given, and give its exit status."""
@@ -14,8 +12,7 @@ def run() -> int:
     from nonself.base import bases
     from nonself.cli import main
 
-    if len(sys.argv) > 1 and sys.argv[1] in _WITHOUT_SCIKIT_LEARN:
-        bases.use_stand_ins()
+    bases.choose_for("".join(sys.argv[1:2]))
     status = main()
     if status == 0:  # after a failure, the last collection may still have a draft to remove
         gc.freeze()

@@ -4,7 +4,6 @@ A model is of a kind by having its members, so asking imports no family of model
 whatever derives from `BaseDetector`.
 """
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
@@ -17,13 +16,6 @@ class Scorer(Protocol):
     """Gives the columns that a scored table gains."""
 
     def assess(self, X: Any) -> "dict[str, np.ndarray]": ...
-
-
-@runtime_checkable
-class Savable(Protocol):
-    """Writes itself to a model file."""
-
-    def save(self, path: str | os.PathLike[str]) -> None: ...
 
 
 @runtime_checkable

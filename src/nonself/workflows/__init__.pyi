@@ -1,3 +1,4 @@
+from .cross_validation import Validated as Validated
 from .cross_validation import cross_validate as cross_validate
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate

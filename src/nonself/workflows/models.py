@@ -9,7 +9,7 @@ import polars as pl
 
 from nonself.base.detector import BaseDetector
 from nonself.base.estimator import Estimator
-from nonself.base.kinds import NamedInputs, SequenceModel
+from nonself.base.kinds import NamedInputs, SequenceModel, Threaded
 from nonself.checks.errors import InputError
 from nonself.persist.archive import load
 from nonself.stats.calibration import rows_needed
@@ -38,7 +38,7 @@ def reads_sequences(model: Any) -> bool:
 
 def use_threads(model: Any, jobs: int | None) -> None:
     """Set the threads of a model that can use them."""
-    if "n_jobs" in vars(model):
+    if isinstance(model, Threaded) and "n_jobs" in vars(model):
         model.n_jobs = jobs
 
 
@@ -53,7 +53,7 @@ def or_default(model: Any, seed: int) -> Any:
 
 def save(model: Any, path: Path) -> None:
     """Write a model, without the thread count of this run."""
-    jobs = getattr(model, "n_jobs", None)
+    jobs = model.n_jobs if isinstance(model, Threaded) else None
     use_threads(model, None)
     model.save(path)
     use_threads(model, jobs)
