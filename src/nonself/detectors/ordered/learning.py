@@ -1,0 +1,318 @@
+"""Learn the habits of a log: baselines, cycles, forecasts, and how its columns move together."""
+
+import numpy as np
+
+from nonself.detectors.ordered import follow as f
+from nonself.detectors.ordered.clock import Times
+from nonself.detectors.ordered.habits import Habits, Past
+from nonself.detectors.ordered.log import Log
+from nonself.detectors.ordered.periods import MOST_SLOTS, Cycle, find_cycle, profile
+from nonself.detectors.ordered.timestamps import WEEK
+
+_WANDERING = 0.35  # the share of a column's variance that lies between fifths of its history
+_WANDER_ROWS = 12  # the memory of a wandering column's baseline
+_LONE_ROWS = 150  # and that of a log's only column, which nothing else can hold to its old level
+_TWO_STATES = 0.9  # the share of the variance that "high or low" explains; a sine wave has 0.81
+_FEW_VALUES = 5
+_CYCLES_KEPT, _LOOSE_CYCLES_KEPT = 10, 4  # a cycle that is not tied to the clock slips
+_RELATED = 0.5  # the share of a column's variance that the others must explain
+_MOST_RELATED = 300
+_SAMPLE = 20_000  # rows for a quantile
+
+
+class Nature:
+    """What kind of column each is. It is decided once, so that every fold judges alike.
+
+    Attributes
+    ----------
+    cells : the number columns, with NaN for cells that must not be learned from
+    holds : which columns mostly repeat their last value
+    switches : which go between a few states, as a valve does
+    wanders : which have no level to come back to
+    cycles : the cycle of each column that has one
+    """
+
+    def __init__(self, log: Log, columns: np.ndarray, is_used: np.ndarray, is_dated: bool) -> None:
+        self.log, self.columns, self.is_dated = log, columns, is_dated
+        cells = log.values[:, columns]
+        cells[~np.isfinite(cells) | ~is_used[:, None]] = np.nan
+        changes = cells - log.before(cells)
+        self.holds = 2 * (changes == 0).sum(axis=0) >= (changes == changes).sum(axis=0)
+        self.cells = cells
+        self.is_lone = len(columns) == 1
+        _, self.spreads, plain = _standardise(log, cells)
+        self.switches = np.array(
+            [_switches(*pair) for pair in zip(cells.T, plain.T, strict=True)], dtype=bool
+        )
+        most_slots = MOST_SLOTS // (log.n_entities + 1) // max(1, len(columns))
+        self.cycles: dict[int, Cycle] = {}
+        for j, column in enumerate(np.ascontiguousarray(plain.T)):
+            if cycle := find_cycle(log, column, is_dated, most_slots):
+                self.cycles[j] = cycle
+                plain[:, j] -= profile(log, column, cycle)[0][
+                    log.who, cycle.turns(log) % cycle.n_slots
+                ]
+        self.wanders = (_share_between_fifths(log, plain) > _WANDERING) & ~self.switches
+        self.related: np.ndarray | None = None  # settled by the first `learn`
+
+
+def learn(nature: Nature, is_used: np.ndarray | None = None) -> tuple[Habits, Past]:
+    """The habits of some of a log's rows, and each entity's past before its first row."""
+    log, width = nature.log, len(nature.columns)
+    cells = nature.cells if is_used is None else np.where(is_used[:, None], nature.cells, np.nan)
+    traits = np.zeros((f.N_TRAITS, width))
+    states = np.zeros((log.n_entities + 1, f.N_STATES, width))
+    seasons, slots, rest = _learn_cycles(nature, cells)
+    habits, past = Habits(nature.columns, traits, seasons), Past(states, slots, _paces(log))
+    traits[f.MOST_WEIGHT] = np.where(nature.wanders, _WANDER_ROWS, f.SETTLED)
+    traits[f.FORGET] = nature.is_lone / _LONE_ROWS
+    traits[f.FOLLOW] = np.where(nature.wanders, 1 / _WANDER_ROWS, traits[f.FORGET])
+    differs = _learn_baselines(log, rest, traits, states)
+    deviations = rest - states[log.who, f.BASE]
+    if traits[f.FOLLOW].any():
+        deviations = _deviations_as_followed(log, cells, habits, past)
+    misses = _learn_forecasts(log, deviations, traits)
+    differs |= _learn_units(nature, misses, deviations, traits, states)
+    differs = (differs & ~nature.switches) | (traits[f.FOLLOW] > 0)
+    differs[list(nature.cycles)] = True
+    traits[f.UNIT] = np.where(differs, states[-1, f.SCALE], 0)
+    units = states[log.who, f.SCALE]
+    levels, misses = _tamed(deviations / units), (misses / units).clip(-f.CLIP, f.CLIP)
+    traits[f.SPREAD] = np.maximum(np.sqrt(_mean(levels**2)), 1)
+    traits[f.OWN_MISS] = _mean(misses**2)
+    turns = misses - _recent_mean(misses)
+    states[:, f.OWN_ROUGHNESS] = _mean(np.abs(turns))
+    states[:, f.OWN_TURNS] = _mean(np.sign(turns) * log.before(np.sign(turns)))
+    _learn_relation(nature, levels, habits)
+    return habits, past
+
+
+def _mean(cells: np.ndarray) -> np.ndarray:
+    is_filled = cells == cells
+    return np.where(is_filled, cells, 0).sum(axis=0) / np.maximum(is_filled.sum(axis=0), 1)
+
+
+def quantiles(cells: np.ndarray, shares: list[float]) -> np.ndarray:
+    """Of each column's filled cells, in an even sample of the rows. 0 for an empty column."""
+    ordered = np.sort(cells[:: 1 + len(cells) // _SAMPLE], axis=0)
+    last = np.maximum((ordered == ordered).sum(axis=0) - 1, 0)
+    ranks = (np.array(shares)[:, None] * last).round().astype(np.intp)
+    return np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
+
+
+def _tamed(cells: np.ndarray) -> np.ndarray:
+    """Draw in the few cells that lie so far out that they would decide a mean."""
+    low, high = quantiles(cells, [0.005, 0.995])
+    reach = np.where(high > low, (high - low) / 2, np.inf)
+    return cells.clip(low - reach, high + reach)
+
+
+def _standardise(log: Log, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each entity's means and spreads, and the cells in those terms."""
+    means = log.means(cells := _tamed(cells))[0]
+    centred = cells - means[log.who]
+    spreads = np.sqrt(log.means(centred**2)[0])
+    spreads[spreads <= 1e-12 * np.abs(means)] = 0
+    return means, spreads, centred / np.where(spreads > 0, spreads, np.inf)[log.who]
+
+
+def _switches(cells: np.ndarray, plain: np.ndarray) -> bool:
+    is_filled = cells == cells
+    if len(np.unique(cells[is_filled][:: 1 + len(cells) // _SAMPLE])) <= _FEW_VALUES:
+        return True
+    ordered = np.sort(plain[is_filled][:: 1 + len(cells) // _SAMPLE])
+    ordered -= ordered.mean()
+    n_low = np.arange(1, len(ordered))
+    explained = ordered.cumsum()[:-1] ** 2 * len(ordered) / (n_low * (len(ordered) - n_low))
+    return bool(explained.max() >= _TWO_STATES * (ordered @ ordered))
+
+
+def _share_between_fifths(log: Log, plain: np.ndarray) -> np.ndarray:
+    """Less what chance gives. The far cells are drawn in, so that one fault is no wandering."""
+    cells = plain.clip(*quantiles(plain, [0.1, 0.9]))
+    means, counts = log.means(cells)
+    cells -= means[log.who]
+    starts = np.flatnonzero(np.diff(log.who * 5 + log.part(5), prepend=-1))
+    sums = np.add.reduceat(np.nan_to_num(cells), starts)
+    sizes = np.add.reduceat(cells == cells, starts, dtype=np.int64)
+    total, between = np.nansum(cells**2, axis=0), (sums**2 / np.maximum(sizes, 1)).sum(axis=0)
+    free = np.maximum(counts.sum(axis=0) - (counts > 0).sum(axis=0), 1)
+    by_chance = np.minimum(((sizes > 0).sum(axis=0) - (counts > 0).sum(axis=0)) / free, 0.9)
+    return (between / (total + 1e-300) - by_chance) / (1 - by_chance)
+
+
+def _paces(log: Log) -> np.ndarray:
+    paces = np.zeros((log.n_entities + 1, f.N_PACES))
+    paces[:, [f.TIME, f.LOCAL]] = np.nan
+    logs, counts = np.log(log.steps)[:, None], log.n_steps[:, None]
+    shrunk, weights, _ = _borrow(logs, counts, np.ones(1))
+    paces[:, f.STEP], paces[:, f.STEP_WEIGHT] = np.exp(shrunk[:, 0]), weights[:, 0].clip(1)
+    return paces
+
+
+def _borrow(
+    means: np.ndarray, counts: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Draw each entity's means towards those of all, as far as entities are alike.
+
+    `noise` is the variance of one cell. Gives the means and the rows that each is worth, with a
+    newcomer's last, and the variance between entities.
+    """
+    noise = noise + 1e-300
+    is_seen = counts > 0
+    n_seen = is_seen.sum(axis=0)
+    common = (means * is_seen).sum(axis=0) / np.maximum(n_seen, 1)
+    excess = ((means - common) ** 2 - noise / np.maximum(counts, 1)) * is_seen
+    between = np.maximum(excess.sum(axis=0), 0) / np.maximum(n_seen - 1, 1)
+    # A few entities that happen to be alike say little of the next.
+    worth = noise / (between + noise / np.maximum(n_seen, 1) ** 2)
+    weights = np.vstack([counts + worth, worth]).clip(1e-9)
+    if len(means) == 1:
+        weights[0] = f.SETTLED
+    return (
+        np.vstack([common + (means - common) * counts / (counts + worth), common]),
+        weights,
+        between,
+    )
+
+
+def _learn_cycles(nature: Nature, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The table of seasons, each entity's slots, and the cells less their cycles."""
+    log, rest = nature.log, cells.copy() if nature.cycles else cells
+    seasons = np.zeros((len(nature.cycles), 8))
+    slots = np.zeros((log.n_entities + 1, sum(c.n_slots for c in nature.cycles.values()), 2))
+    first = 0
+    for at, (j, cycle) in enumerate(nature.cycles.items()):
+        _, spreads, plain = _standardise(log, cells[:, [j]])
+        shapes, support = profile(log, plain[:, 0], cycle)
+        size, places = cycle.n_slots, cycle.turns(log) % cycle.n_slots
+        rest[:, j] -= (own := shapes * spreads)[log.who, places]
+        noise = _mean((plain[:, 0] - shapes[log.who, places]) ** 2) + 1e-6
+        is_locked = nature.is_dated and abs(WEEK / (size * cycle.width) % 1) < 1e-9
+        rows_in_slot = max(1.0, cycle.width / log.step)
+        full = (_CYCLES_KEPT if is_locked else _LOOSE_CYCLES_KEPT) * rows_in_slot
+        unknown = min(full, noise / ((shapes**2).mean() + 1e-12))
+        shared = own.mean(axis=0) * is_locked
+        unlike = ((own - shared) ** 2).mean() / (noise * np.median(spreads) ** 2 + 1e-300)
+        borrowed = np.clip(1 / (unlike + 1 / log.n_entities), 1e-4, full)
+        cycles_seen = log.counts * log.steps / (size * cycle.width)
+        weights = np.where(cycles_seen >= 1.8, full, borrowed + cycles_seen // 1 * rows_in_slot)
+        mine = slots[:, first : first + size]
+        mine[:, :, 0] = np.vstack([own, shared])
+        mine[:, :, 1] = np.where(support > 0.5, np.append(weights, borrowed)[:, None], unknown)
+        seasons[at] = j, first, size, cycle.width, cycle.origin, full, unknown, is_locked
+        first += size
+    return seasons, slots.astype(np.float32), rest
+
+
+def _learn_baselines(
+    log: Log, cells: np.ndarray, traits: np.ndarray, states: np.ndarray
+) -> np.ndarray:
+    """Fill in the baselines, and say in which columns the entities differ."""
+    means, counts = log.means(cells := _tamed(cells))
+    variances = log.means((cells - means[log.who]) ** 2)[0] * counts / np.maximum(counts - 1, 1)
+    typical = quantiles(np.where(variances > 0, variances, np.nan), [0.5])[0]
+    states[:, f.BASE], states[:, f.BASE_WEIGHT], between = _borrow(means, counts, typical)
+    traits[f.MEAN] = states[-1, f.BASE]
+    return between > 0.01 * typical
+
+
+def _deviations_as_followed(log: Log, cells: np.ndarray, habits: Habits, past: Past) -> np.ndarray:
+    """Where baselines follow their columns, only the pass itself can tell where they stand."""
+    trial = past.with_room(log.n_entities)
+    trial.states[:, f.SCALE_WEIGHT], trial.states[:, f.SCALE] = f.SETTLED, 1
+    trial.states[:-1, f.SCALE] = trial.states[:-1, f.LEAST_SCALE] = (
+        _standardise(log, cells)[1] + 1e-100
+    )
+    habits.traits[f.SPREAD] = 1
+    found = habits.follow(trial, log.values, Times(log.seconds, log.local), log.who)
+    deviations = cells - found.expected[:, 0]
+    is_first = (log.position == 0) | (found.totals[:, 1] > f.LONG_GAP)
+    deviations[is_first[:, None] & (habits.traits[f.MOST_WEIGHT] < f.SETTLED)] = np.nan
+    return deviations
+
+
+def _learn_forecasts(log: Log, deviations: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    """Fit each deviation to the two before it, and give the misses."""
+    spreads = np.sqrt(log.means(deviations**2)[0])
+    now = _tamed(deviations / np.where(spreads > 0, spreads, np.inf)[log.who])
+    one, two = log.before(now), log.before(now, 2)
+    is_whole = np.isfinite(now + one + two)
+    now, one, two = (np.where(is_whole, part, 0) for part in (now, one, two))
+    a, b, c, p, q = (
+        np.einsum("ij,ij->j", *pair)
+        for pair in ((one, one), (one, two), (two, two), (one, now), (two, now))
+    )
+    a, c = a + 1, c + 1  # a row's worth of doubt, which also keeps the equations solvable
+    traits[f.LAG_1], traits[f.LAG_2] = np.array([p * c - q * b, q * a - p * b]) / (a * c - b * b)
+    one, two = log.before(deviations), log.before(deviations, 2)
+    return deviations - traits[f.LAG_1] * one - traits[f.LAG_2] * np.where(two == two, two, one)
+
+
+def _learn_units(
+    nature: Nature,
+    misses: np.ndarray,
+    deviations: np.ndarray,
+    traits: np.ndarray,
+    states: np.ndarray,
+) -> np.ndarray:
+    """Fill in each entity's usual miss, and say in which columns the entities differ."""
+    log = nature.log
+    sizes, counts = log.means(np.abs(misses))
+    sizes = log.means(np.minimum(np.abs(misses), 30 * sizes[log.who]))[0] / f.MEAN_MISS
+    # A counter is forecast exactly, and a constant has no spread at all.
+    least = np.maximum(0.05 * log.means(np.abs(deviations))[0], 1e-9 * np.abs(states[:-1, f.BASE]))
+    sizes = np.maximum(np.where(counts > 0, sizes, 20 * least), least)
+    counts = np.maximum(counts, 1) * (sizes > 0)
+    is_shared = nature.switches & nature.holds
+    sizes[:, is_shared] = np.maximum(sizes[:, is_shared].max(axis=0, initial=0), 0)
+    logs, weights, between = _borrow(np.log(sizes + 1e-100), counts, np.full(len(is_shared), 0.57))
+    states[:, f.SCALE] = np.where(counts.any(axis=0), np.exp(logs), 1e-9)
+    # A mean miss is worth a little under one degree of freedom a row.
+    states[:, f.SCALE_WEIGHT] = np.where(nature.holds, f.SETTLED, weights.clip(1))
+    states[:, f.LEAST_SCALE] = states[:, f.SCALE] * np.where(
+        states[:, f.SCALE_WEIGHT] < f.SETTLED, 1e-4, 1
+    )
+    return between > 0.01
+
+
+def _recent_mean(misses: np.ndarray) -> np.ndarray:
+    """As the pass keeps it: each row counts a quarter, and those before it the rest."""
+    plain, recent = np.nan_to_num(misses).astype(np.float32), np.zeros(misses.shape, np.float32)
+    recent[1:] = plain[:-1] / 4
+    for lag in (1, 2, 4, 8):  # each round doubles the rows that are summed
+        recent[lag:] += np.float32(0.75**lag) * recent[:-lag]
+    return recent
+
+
+def _learn_relation(nature: Nature, levels: np.ndarray, habits: Habits) -> None:
+    """Regress each column on the others, where they explain most of it."""
+    traits = habits.traits
+    levels = levels[(levels == levels).any(axis=1)]
+
+    def precision(columns: np.ndarray) -> np.ndarray:
+        some = levels[:, columns] / traits[f.SPREAD, columns]
+        is_filled = some == some
+        if 2 * (is_whole := is_filled.all(axis=1)).sum() > len(some):
+            some, is_filled = some[is_whole], is_filled[is_whole]
+        some, filled = np.nan_to_num(some), is_filled.astype(np.float32)
+        variances, axes = np.linalg.eigh(some.T @ some / np.maximum(filled.T @ filled, 1))
+        # With many empty cells some variances come out negative, which shows how unsure all are.
+        least = 1e-4 + max(0, -3 * variances.min(initial=0))
+        return axes / (variances.clip(0) + least) @ axes.T
+
+    if nature.related is None:
+        varied = np.flatnonzero(nature.spreads.any(axis=0))[:_MOST_RELATED]
+        varied = varied[: len(varied) * (len(levels) > 3 * len(varied))]
+        left = 1 / np.diag(precision(varied)) / (1 - len(varied) / (len(levels) + 1))
+        spreads = _mean(levels[:, varied] ** 2) / traits[f.SPREAD, varied] ** 2
+        nature.related = varied[left < (1 - _RELATED) * spreads]
+        if len(nature.related):  # any column may help to foretell them
+            nature.related = varied
+    related = habits.related = nature.related
+    weights = precision(related)
+    habits.relation = weights / np.sqrt(np.diag(weights))[:, None] / traits[f.SPREAD, related]
+    traits[f.JOINT_UNIT, related] = 1 / np.diag(habits.relation)
+    whole = levels[:, related]
+    misses = whole[np.isfinite(whole).all(axis=1)] @ habits.relation.T
+    traits[f.JOINT_MISS, related] = _mean(np.minimum(misses**2, f.CLIP**2)) if len(misses) else 1
