@@ -2,8 +2,10 @@
 
 import csv
 import gzip
+import json
 import random
-from io import StringIO
+import zipfile
+from io import BytesIO, StringIO
 
 import pytest
 
@@ -13,6 +15,7 @@ NAMES = ["id", "firm", "sales", "staff"]
 FIRMS = ["Müller", 'The "Best", Inc.', "Café; Bar", "two\nlines", "£ shop"]
 ROWS = [[f"{n:04}", FIRMS[n % 5], round(n * 137.25 - 2000.1, 2), n * 40 + 1] for n in range(160)]
 CLEAN = dict(zip(NAMES, map(list, zip(*ROWS, strict=True)), strict=True))
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
 TOTALS = ["Total", "", round(sum(CLEAN["sales"]), 2), sum(CLEAN["staff"])]
 
 
@@ -21,6 +24,14 @@ def spelled(rows=ROWS, above=(), below=(), number=str, names=NAMES, **dialect):
     rows = [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
     csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows([*above, names, *rows, *below])
     return text.getvalue()
+
+
+def zipped(members):
+    content = BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return content.getvalue()
 
 
 def german(number):
@@ -59,7 +70,20 @@ FORMS = {
     "margins": spelled([["", *row, ""] for row in ROWS], names=["", *NAMES, ""]),
     "gzip": gzip.compress(spelled().encode(), mtime=0),
     "combining accents": spelled().replace("ü", "u\u0308"),
-    **{name: spelled().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    **{name: spelled().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le")},
+    "ctrl-z": spelled() + "\x1a",
+    "logger": spelled(
+        [["", "", "EUR", "1/s"], ["", "", "", "Smp"], *ROWS],
+        above=[["TOA5", "Hill", "CR1000", "Std.32", "CPU:a.CR1", "Hourly"]],
+    ),
+    "header at the end": spelled(below=[NAMES, ["", "", "Board", "Disk"]]),
+    "cut line": spelled() + "0160,Müller,12",
+    "cut quote": spelled() + '0160,"The ""Be',
+    "cut letter": (spelled() + "0160,Mü").encode()[:-1],
+    "json lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
+    "json array": json.dumps(RECORDS, indent=1),
+    "json in a wrapper": json.dumps({"count": 160, "data": RECORDS}),
+    "zip": zipped({"data/a.csv": spelled(), "README.txt": "Hi", "__MACOSX/._a.csv": "x"}),
 }
 
 
@@ -74,7 +98,7 @@ def test_each_form_gives_the_clean_table_in_many_blocks(read, small_chunks, form
     assert read(FORMS[form], numbers=numbers) == CLEAN
 
 
-@pytest.mark.parametrize("form", ["title", "units", "totals", "footer"])
+@pytest.mark.parametrize("form", ["title", "units", "totals", "footer", "cut line", "cut quote"])
 def test_rows_left_out_are_told(read, notes, form):
     read(FORMS[form])
     assert len(notes) == 1 and "skipped" in notes[0]
@@ -97,6 +121,21 @@ def test_a_firm_named_total_is_data(read):
         ("*,b\n1,x\n", {"*": [1], "b": ["x"]}),
         ('a,b\n1,5" nail\n2,tack\n', {"a": [1, 2], "b": ['5" nail', "tack"]}),
         ("a, kg;b, m\n" + "1,5;2,5\n" * 20, {"a, kg": [1.5] * 20, "b, m": [2.5] * 20}),
+        (
+            "id,ranking\n1,a;b;c;d;\n2,b;a;c;d;\n",
+            {"id": [1, 2], "ranking": ["a;b;c;d;", "b;a;c;d;"]},
+        ),
+        ("Poll\n\nid,to\n" + "1,a|b|c\n" * 9, {"id": [1] * 9, "to": ["a|b|c"] * 9}),
+        ("a\tb\n" + "12,345,678\t1,000,000\n" * 9, {"a": [12345678] * 9, "b": [10**6] * 9}),
+        ("level\n1,5\n2,25\n3,5\n", {"level": [1.5, 2.25, 3.5]}),
+        ("a,b,a,a\n1,2,3,4\na,b,a,a\n", {"a": [1], "b": [2], "a (2)": [3], "a (3)": [4]}),
+        ("  a   b\n 1.5  -2\n10.5 \t3 \n", {"a": [1.5, 10.5], "b": [-2, 3]}),
+        ("Run 7 of the day\n\n# a b\n1 2\n3 4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("a b\n1,5 2,5\n3,5 4,5\n", {"a": [1.5, 3.5], "b": [2.5, 4.5]}),
+        ('"who" "x"\n"Al  B" 1\n"Cy" 2\n', {"who": ["Al  B", "Cy"], "x": [1, 2]}),
+        ("full name\nAl Bo\nCy Do\n", {"full name": ["Al Bo", "Cy Do"]}),
+        ("net weight\n12 kg\n13 kg\n", {"net weight": [12, 13]}),
+        ('{"a": {"b": 1}}\n{"c": [1], "a": {"b": 2}}\n{"a', {"a.b": [1, 2], "c": [None, "[1]"]}),
     ],
 )
 def test_layouts(read, text, expected):
@@ -108,16 +147,17 @@ def test_layouts(read, text, expected):
     [
         ("", "empty"),
         ("a,b\n1,2\n3\n4,5\n", "row 3 has 1 cell"),
-        ("a,b\n1,2\n3,4\n5", "row 4 has 1 cell"),
+        ("a,b\n1,2\n3,4\n5\n", "row 4 has 1 cell"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells"),
         ('a,b\n1,2\n3,"x\n4,y\n', "row 3 opens a quote"),
-        ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
         ("^a$,b\nx,2\n", "cannot be named"),
-        ("a b c\n1 2 3\n4 5 6\n", "spaces separate"),
-        ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "JSON"),
+        ('{"a": 1}\n{"a": }\n{"a": 3}\n', "line 2 is not JSON"),
+        ('{\n"a": {"b": 1}}', "holds no table"),
+        ('[{"a": ' + "[" * 100_000, "nested too deeply"),
+        (zipped({"a.csv": "a", "b.csv": "b"}), "holds 2 tables"),
         ("<html><table></table></html>", "HTML"),
         (b"%PDF-1.4\n\x00\x01\x02", "not a text file"),
-        (b"\xd0\xcf\x11\xe0" + bytes(100), "old .xls"),
+        (b"\xd0\xcf\x11\xe0" + bytes(100), "damaged"),
         (FORMS["gzip"][:-20], "gzip file is cut short"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -125,6 +165,34 @@ def test_layouts(read, text, expected):
 def test_a_bad_file_is_named_with_its_cause(refusal, content, cause):
     message = refusal(content)
     assert "table.csv" in message and cause in message and "\n" not in message
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk", "Poznań"]),
+        ("cp1251", ["Москва", "Казань"]),
+        ("cp1252", ["Köln", "Gießen", "£ shop"]),
+        ("cp1252", ["°C", "€ a day"]),
+        ("shift_jis", ["東京", "大阪", "さいたま"]),
+        ("mac_roman", ["München", "Düsseldorf", "Gießen"]),
+        ("cp850", ["Orléans", "Besançon", "Nîmes"]),
+    ],
+)
+def test_a_code_page_is_found_and_told(read, notes, encoding, cells):
+    text = "n,place\n" + "".join(f"{n / 7},{cell}\n" for n, cell in enumerate(cells * 50))
+    assert read(text.encode(encoding))["place"] == cells * 50
+    assert "--encoding" in notes[0]
+
+
+def test_what_stays_in_doubt_can_be_given(read, refusal):
+    # Its words are all Hungarian as well, and in that code page £ is Ł.
+    assert read(spelled().encode("cp1252"), encoding="cp1252") == CLEAN
+    assert read("a,b\nCafé Müller,£12.50\n".encode("cp1252"))["b"] == [12.5]
+    assert read("a:b,c\n1:x,y\n", separator=":") == {"a": [1], "b,c": ["x,y"]}
+    assert read("a\tb,c\n1\tx,y\n", separator="tab") == {"a": [1], "b,c": ["x,y"]}
+    assert "no encoding" in refusal("a\n1\n", encoding="klingon")
+    assert "one character" in refusal("a\n1\n", separator="::")
 
 
 # A padding of 1 cuts the letter's two bytes between two chunks.

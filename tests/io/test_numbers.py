@@ -3,10 +3,14 @@
 import math
 import random
 
+import polars as pl
 import pytest
 
 import nonself
 from nonself import io
+from nonself.data.numerals import read_numeral
+from nonself.data.readings import readings
+from nonself.data.schema import Schema
 
 
 def column(*cells, separator=","):
@@ -112,6 +116,50 @@ def test_parse_numbers():
     assert values == [-1234, 2, None, 0.05] and math.isnan(empty)
     with pytest.raises(nonself.InputError, match="ambiguous"):
         io.parse_numbers(["1,234"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.230", "45"], None),
+        (["1.234", "45"], None),
+        (["1,234", "5,678"], None),
+        (["1,234", "45"], [1234, 45]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        (["1.234", "45", "0.5"], [1.234, 45, 0.5]),
+        (["1.234", "4,5"], [1234, 4.5]),
+    ],
+)
+def test_files_frames_and_cells_follow_one_rule(read, cells, expected):
+    for reader in (
+        lambda: read(column(*cells))["x"],
+        lambda: io.parse_numbers(cells),
+        lambda: Schema({"x": cells}).read({"x": cells})[:, 0].tolist(),
+    ):
+        if expected is None:
+            with pytest.raises(nonself.InputError, match="ambiguous"):
+                reader()
+        else:
+            assert reader() == expected
+
+
+def test_whole_columns_read_as_their_cells_do():
+    rng = random.Random(0)
+    pieces = [*"0123456789" * 2, *".,.,-() $%:'e", " kg", "kg", "EUR ", "000"]
+    cells = ["".join(rng.choices(pieces, k=rng.randint(1, 7))).strip() for _ in range(20_000)]
+    found = readings(pl.Series(cells))[".", ",", "filled", "unit", "currency"].rows()
+    assert found == [read_numeral(cell) for cell in cells]
+
+
+def test_units_are_recorded_and_checked(read, refusal):
+    units = {}
+    assert read(column("12 kg", "3 kg"), units=units)["x"] == [12, 3] and units == {"x": "kg"}
+    assert "is in 'g' here, but was learned in 'kg'" in refusal(column("12 g"), units=units)
+
+
+def test_durations_are_seconds_where_numbers_are_asked_for(read):
+    assert read(column("0:12:33", "111:00:00"))["x"] == ["0:12:33", "111:00:00"]
+    assert read(column("0:12:33", "111:00:00"), numbers=["x"])["x"] == [753, 399_600]
 
 
 def test_round_points_beside_whole_numbers_are_ambiguous_unless_a_column_settles_it(read):

@@ -1,14 +1,19 @@
 """Workbooks, Parquet files, folders and standard input."""
 
 import datetime
+import decimal
 import gzip
 import os
 import threading
+import zipfile
 
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 import nonself
 from nonself import io
@@ -73,6 +78,47 @@ def test_formulas_without_results_are_told(read, workbook, notes):
     assert "no saved result" in notes[0]
 
 
+def formatted(tmp_path, cells, number_format, hidden=False):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["x", "y"])
+        sheet.write_column(1, 0, cells, book.add_format({"num_format": number_format}))
+        sheet.write_column(1, 1, cells)
+        sheet.set_row(1, options={"hidden": hidden})
+        book.add_worksheet().set_column(0, 0, options={"hidden": True})
+    return (tmp_path / "book.xlsx").read_bytes()
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_durations_are_seconds_and_hidden_rows_are_told(read, notes, tmp_path, hidden):
+    assert read(formatted(tmp_path, [1 / 24, 111 / 24], "[h]:mm:ss", hidden))["x"] == [3600, 399600]
+    assert ["hidden" in note for note in notes] == [True] * hidden
+
+
+@pytest.mark.parametrize(("cell", "number_format"), [(-1e13, "yyyy-mm-dd"), (1e10, "[h]:mm:ss")])
+def test_an_impossible_date_is_named(refusal, tmp_path, cell, number_format):
+    assert "row 3 has a number too large" in refusal(formatted(tmp_path, [1, cell], number_format))
+
+
+def test_an_open_document_sheet(read, refusal, tmp_path):
+    def cell(value):
+        kind = "string" if isinstance(value, str) else "float"
+        given = "string-value" if isinstance(value, str) else "value"
+        return f'<table:table-cell office:value-type="{kind}" office:{given}="{value}"/>'
+
+    def book(rows):
+        with zipfile.ZipFile(tmp_path / "book.ods", "w") as file:
+            file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            file.writestr("META-INF/manifest.xml", "<manifest/>")
+            file.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
+        return (tmp_path / "book.ods").read_bytes()
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in TABLE)
+    assert read(book(rows)) == CLEAN
+    far = '<table:table-row table:number-rows-repeated="99999999">' + cell(1) + "</table:table-row>"
+    assert "past the workbook's limit" in refusal(book(rows + far))
+
+
 def test_a_cut_workbook_is_refused(refusal, workbook):
     assert "damaged" in refusal(workbook(Data=TABLE)[:-200])
 
@@ -82,6 +128,7 @@ def test_read_cells_keeps_positions(workbook, tmp_path):
     (tmp_path / "cells.csv").write_text("\n;Sales;5\n")
     assert io.read_cells(tmp_path / "book.xlsx") == [[None] * 3, [None, "Sales", 5.0]]
     assert io.read_cells(tmp_path / "cells.csv") == [[None] * 3, [None, "Sales", "5"]]
+    assert io.read_sheets(tmp_path / "book.xlsx") == {"Data": io.read_cells(tmp_path / "book.xlsx")}
 
 
 def test_parquet_keeps_types_and_marks_the_pandas_index(read, refusal):
@@ -89,6 +136,27 @@ def test_parquet_keeps_types_and_marks_the_pandas_index(read, refusal):
     assert read(content) == CLEAN | {"share": ["5%", "n/a"], "Unnamed: 0": [4, 9]}
     assert read(content, numbers=["share"])["share"] == [0.05, None]
     assert "damaged" in refusal(content[:-30])
+
+
+def test_parquet_of_unusual_types_is_read_and_written(tmp_path):
+    india = datetime.timezone(datetime.timedelta(hours=5.5))
+    frame = pd.DataFrame(
+        {
+            **{unit: pd.period_range("1968-07-01", periods=1, freq=unit) for unit in "QMWD"},
+            "band": pd.interval_range(0, 1),
+            "at": [datetime.datetime(2024, 1, 1, 6, tzinfo=india)],
+            "parts": [{"a": 1}],
+        }
+    )
+    table = pa.Table.from_pandas(frame).append_column("json", pa.array(["{}"], pa.json_()))
+    wide = pa.array([decimal.Decimal("1.5")], pa.decimal256(76, 38))
+    pq.write_table(table.add_column(0, "wide", wide), tmp_path / "in.parquet")
+    found = io.read_table(tmp_path / "in.parquet")
+    days = [datetime.date(1968, 7, 1)] * 4
+    assert found.row(0) == (1.5, *days, "0 to 1", frame["at"][0], {"a": 1}, "{}")
+    for ending in ("csv", "xlsx", "parquet"):
+        io.write_table(found, tmp_path / f"out.{ending}")
+        assert io.read_table(tmp_path / f"out.{ending}").shape == found.shape
 
 
 def test_a_folder_is_its_parts_in_natural_order(tmp_path, workbook):

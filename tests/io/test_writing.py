@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import decimal
 import json
 import signal
 import sys
@@ -52,6 +53,24 @@ def test_xlsx_cells_have_the_right_types(tmp_path):
     assert sheet["F2"].value == "100000000000000001"
 
 
+def test_xlsx_keeps_what_its_number_cells_cannot(tmp_path):
+    ids = [decimal.Decimal(10**19 + n) for n in (1, 2)]
+    days = [datetime.date(1850, 1, 31), datetime.date(1950, 1, 31)]
+    io.write_table(pl.DataFrame({"id": ids, "day": days}), tmp_path / "out.xlsx")
+    found = io.read_table(tmp_path / "out.xlsx")
+    assert found.rows() == list(zip(map(str, ids), map(str, days), strict=True))
+
+
+@pytest.mark.parametrize(("like", "is_marked"), [("a.csv", 0), ("b.csv", 1), ("c.xlsx", 1)])
+def test_csv_for_a_spreadsheet_starts_with_a_byte_order_mark(tmp_path, like, is_marked):
+    (tmp_path / "a.csv").write_text("a\n1\n")
+    (tmp_path / "b.csv").write_text("a\n1\n", encoding="utf-8-sig")
+    io.write_table(FRAME, tmp_path / "c.xlsx")
+    io.write_table(FRAME, tmp_path / "out.csv", like=tmp_path / like)
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf") == is_marked
+    assert io.read_table(tmp_path / "out.csv").equals(FRAME)
+
+
 def test_a_table_too_large_for_a_sheet_is_refused(tmp_path):
     for cells in (range(2**20), ["x" * 40_000]):
         with pytest.raises(nonself.InputError, match=r"Write \.csv"):
@@ -96,13 +115,13 @@ def test_a_full_disk_or_a_kill_keeps_the_old_file(tmp_path, run_python):
     for name in names:
         (tmp_path / name).write_text("old")
     done = run_python(f"""
+import decimal
 import json, os, resource, numpy as np, polars as pl
 from nonself import io
 from nonself.persist import archive
 from nonself.data import schema
 frame = pl.DataFrame(np.random.default_rng(0).normal(size=(2000, 5)))
-model = schema.Schema(frame)
-model.values = frame.to_numpy()
+model = schema.Schema({{"code": [os.urandom(20).hex() for _ in range(2000)]}}, skip_labels=False)
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 failed = []
 for name in {names}:

@@ -141,7 +141,8 @@ class Columns:
             return "date"
         if dtype in (nw.Categorical, nw.Enum):
             return "category"
-        if dtype.is_nested():
+        is_foreign = dtype == nw.Unknown and self.frame.implementation.is_polars()
+        if dtype.is_nested() or (is_foreign and self.cells(position).null_count() < self.n_rows):
             return "nested"
         if self.frame.implementation.is_pandas() and dtype in (nw.Object, nw.Unknown):
             cells = self.cells(position).to_native()

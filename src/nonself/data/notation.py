@@ -15,7 +15,7 @@ from nonself.checks.errors import InputError
 from nonself.data.numerals import FORMULA_ERRORS, TRUTH, check_decimal, is_stray
 from nonself.data.readings import readings
 
-CODE = r"(?:0[0-9]+|\+[0-9]{9,}|-?[0-9]{16,})"  # a number would lose zeros, a plus or digits
+_CODE = r"(?:0[0-9]+|\+[0-9]{9,}|-?[0-9]{16,})"  # a number would lose zeros, a plus or digits
 _ADDRESS = r"^[0-9]{1,3}(?:\.[0-9]{1,3}){3}$"
 # Accounts that put a loss in brackets, or count dollars or pounds, do not use decimal commas.
 _ACCOUNTING = r"[($£].*[0-9],[0-9]{3}"
@@ -35,7 +35,7 @@ class Evidence:
     @property
     def unit(self) -> str | None:
         """The word that follows most of the numbers, as in "12 kg"."""
-        if self.fixed_unit:
+        if self.fixed_unit or not self.units:
             return self.fixed_unit
         common = self.units.most_common(1)
         return common[0][0] if common and common[0][1] > 0.9 * self.counts["filled"] else None
@@ -61,7 +61,7 @@ class Evidence:
 
     @property
     def is_plainly_text(self) -> bool:
-        return self.counts["words"] > max(1000, 0.9 * self.counts["filled"])
+        return self.counts["words"] > max(200, 0.9 * self.counts["filled"])
 
     @property
     def holds_numbers(self) -> bool:
@@ -70,7 +70,9 @@ class Evidence:
             return False
         if counts["addresses"] == counts["filled"] > 0:
             return False
-        words = counts["words"] + self.units.total() - self.units[self.unit or ""]
+        words = counts["words"]
+        if self.units:
+            words += self.units.total() - self.units[self.unit or ""]
         # Codes may mix numerals and words, but amounts with fractions are never categories.
         is_amount = 2 * counts["fractions"] > counts["filled"] > 2 * words
         return not words or is_amount or is_stray(words, counts["filled"])
@@ -198,7 +200,7 @@ def _count(found: pl.DataFrame) -> pl.DataFrame:
         "doubtful": point != comma,
         "fractions": is_fraction(pl.coalesce(point, comma)) | (point != comma).fill_null(False),
         "dressed": is_number & ~pl.col("bare"),
-        "codes": cell.str.contains(f"^{CODE}$"),
+        "codes": cell.str.contains(f"^{_CODE}$"),
         "accounting": (point != comma) & cell.str.contains(_ACCOUNTING),
         "doubtful ,": point.abs() > comma.abs(),
         "doubtful .": point.abs() < comma.abs(),

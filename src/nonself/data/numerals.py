@@ -17,7 +17,8 @@ TRUTH = "true or false"  # the unit of a column of 1 and 0 that was saved again 
 
 _CURRENCY = (
     r"(?:[A-Z]{1,2}\$|[$¢-¥\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0]"
-    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|PLN|SEK|NOK|DKK|CZK|zł|Kč|kr\.?)"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|PLN|SEK|NOK|DKK|CZK|zł|Kč|kr\.?"
+    r"|[^\W\d\x00-\x7f](?=[0-9]+[.,][0-9]{2}))"  # any other sign, or a garbled £, before 12.50
 )
 _SIGNS_OF = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "INR": "₹"}
 _SIGNS_OF |= {"PLN": "zł", "CZK": "Kč"}
@@ -25,7 +26,7 @@ _SIGNS_OF |= {"PLN": "zł", "CZK": "Kč"}
 _UNIT_AHEAD = r"(?: |(?=°|(?:[km]?g|[kcm]m|m[lsL]|lbs?|oz|min|k?Wh|kW|k?Hz|[kKMGT]B)$))"
 _DRESSED = re.compile(
     rf"(?P<open>\()? ?(?P<before>[-+])? ?(?P<prefix>{_CURRENCY})? ?(?P<inner>[-+(])? ?"
-    r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.])?|-)(?:[eE](?P<power>[-+]?[0-9]{1,9}))? ?"
+    r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?|-)(?:[eE](?P<power>[-+]?[0-9]{1,9}))? ?"
     rf"(?P<after>[-)])?(?: ?(?P<suffix>%|{_CURRENCY})"
     rf"|{_UNIT_AHEAD}(?P<unit>(?:[^\W\d_]|°)(?:[^\W\d_]|/){{0,9}}(?:(?<=[mst])[23])?))?"
     r" ?(?P<close>[-)])?"

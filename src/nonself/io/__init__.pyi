@@ -2,6 +2,7 @@ from .formulas import FORMULA_START as FORMULA_START
 from .reading import parse_numbers as parse_numbers
 from .reading import read_batches as read_batches
 from .reading import read_cells as read_cells
+from .reading import read_sheets as read_sheets
 from .reading import read_table as read_table
 from .sources import list_parts as list_parts
 from .sources import read_text as read_text

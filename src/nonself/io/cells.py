@@ -1,7 +1,9 @@
 """A block of a table's rows before their columns are understood."""
 
-from collections.abc import Sequence
+import datetime
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,13 +42,52 @@ class Cells:
         return self[np.delete(np.arange(len(self)), places)] if len(places) else self
 
 
+def typed_block(columns: Iterable[list[Any]], names: Sequence[str], n_before: int) -> Cells:
+    """Cells that a workbook or JSON gives as numbers, text, dates and so on."""
+    series, stored = [], {}
+    for name, cells in zip(names, columns, strict=True):
+        numbers = [cell if type(cell) is float else stored_number(cell) for cell in cells]
+        column = pl.Series(name, numbers, dtype=pl.Float64)
+        if column.null_count() > cells.count("") + cells.count(None):
+            stored[name] = column
+            column = pl.Series(name, map(spell, cells), dtype=pl.String).str.normalize("NFC")
+        series.append(column if name in stored else column.fill_nan(None))
+    frame = pl.DataFrame(series)
+    return Cells(frame, np.arange(frame.height) + n_before + 1, stored)
+
+
+def stored_number(cell: Any) -> float | None:
+    """A duration is its seconds. A whole number that a float would change is a code."""
+    if type(cell) is datetime.timedelta:
+        return cell.total_seconds()
+    return (
+        float(cell) if type(cell) is float or (type(cell) is int and abs(cell) <= 2**53) else None
+    )
+
+
+def spell(cell: Any) -> str | None:
+    """A typed cell as a CSV file would have it."""
+    match cell:
+        case None:
+            return None
+        case str():
+            return cell.strip() or None
+        case bool():
+            return str(cell).lower()
+        case float():
+            return str(cell).removesuffix(".0")
+        case datetime.datetime() if cell.time() == datetime.time():
+            return str(cell.date())
+    return str(cell)
+
+
 def check_width(width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"the table has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def empty_rows(frame: pl.DataFrame) -> np.ndarray:
-    if not all(frame.null_count().row(0)):
+    if not (frame.to_series().null_count() and all(frame.null_count().row(0))):
         return np.empty(0, dtype=int)
     return np.flatnonzero(frame.select(pl.all_horizontal(pl.all().is_null())).to_series())
 

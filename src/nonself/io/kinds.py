@@ -75,15 +75,15 @@ class Kinds:
     def without_groups(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Spare the survey the known number columns that only have thousands separators."""
         parsed = []
-        for name, dtype in frame.schema.items():
+        for name in frame.columns:
             seen = self._columns[name]
-            if dtype != pl.String or not seen.counts["dressed"] or seen.currencies or seen.units:
+            if not seen.counts["dressed"] or seen.currencies or seen.units:
                 continue
             if self._is_number(name) and (mark := self._known_mark(seen)):
                 numbers = ungrouped(frame[name], mark)
                 if numbers.count() == frame[name].count():
                     parsed.append(numbers)
-        return frame.with_columns(parsed)
+        return frame.with_columns(parsed) if parsed else frame
 
     def survey(self, block: Cells) -> None:
         texts = []
@@ -126,8 +126,7 @@ class Kinds:
                     self.request.note(
                         f"Column {name!r} mixes numbers and words: it is taken as text."
                     )
-                text = column if column.dtype == pl.String else as_written(column)
-                columns[name] = text.str.normalize("NFC")
+                columns[name] = column if column.dtype == pl.String else as_written(column)
                 continue
             counts = self._columns[name].counts
             is_whole = self.request.numbers is None and counts["filled"] and not counts["fractions"]

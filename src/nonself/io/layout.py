@@ -10,6 +10,7 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import MISSING_WORDS, fold
+from nonself.data.numerals import read_numeral
 from nonself.io.cells import check_width
 from nonself.io.formulas import unshield
 from nonself.io.request import Request
@@ -17,9 +18,9 @@ from nonself.io.request import Request
 HEAD_ROWS = 100
 UNNAMED = "Unnamed: "
 NUMERAL = re.compile(r"[^\w]*\d[\d\W]*([eE][-+]?\d+)?")
-_MARKUP = re.compile(r'<(!doctype|html|table|\?xml)|(\[\s*)?\{\s*("|$)|\[$', re.IGNORECASE)
+_MARKUP = re.compile(r"<(!doctype|html|table|\?xml)", re.IGNORECASE)
 _RULE = re.compile(r":?(-+|=+):?")
-_UNIT = re.compile(r"(?![-+]?inf|#.)(\D{1,20}|\D*[a-z][23]\W?)", re.IGNORECASE)
+_LONGEST_UNIT = 30
 _DATE_LIKE = re.compile(r"\d[-/]\d|\d\.\d\d?\.\d")
 
 
@@ -42,7 +43,10 @@ def find_header(head: Sequence[Sequence[str]], request: Request) -> Header:
     if not rows:
         raise InputError("the file is empty.")
     first = min(rows)
-    _refuse_other_formats(list(rows.values()))
+    if _MARKUP.match(start := next(iter(rows[first].values()))):
+        raise InputError("this is HTML or XML. Save the table as CSV or xlsx.")
+    if start in ("TOA5", "TOACI1") and len(rows) > 1:  # a logger's title, as wide as a header
+        del rows[first]
     body = list(rows.values())[len(rows) // 2 :]
     usual = sorted(map(len, body))[len(body) * 3 // 4]
     body = [row for row in body if 2 * len(row) > usual]
@@ -68,34 +72,55 @@ def find_header(head: Sequence[Sequence[str]], request: Request) -> Header:
             return Header([f"column_{place + 1}" * (place in used) for place in places], at)
     if at > first:
         request.note(f"The header is row {at + 1}; the rows above it were skipped.")
-    names = unshield(pl.Series([" ".join(cell.split()) for cell in head[at]])).str.normalize("NFC")
-    for name, times in Counter(names).items():
-        if name and times > 1:
-            raise InputError(f"{times} columns are named {name!r} in row {at + 1}. Rename them.")
+    names, n_header = distinct_names(head[at], request), at + 1
+    while _is_subheading(rows.get(at + 1, {}), numeric, is_first=at < n_header):
+        at += 1
+    if at >= n_header:
+        which = f"Row {at + 1} holds" if at == n_header else f"Rows {n_header + 1}-{at + 1} hold"
+        request.note(f"{which} units or a rule, not data: skipped.")
+    return Header(names, at + 1)
+
+
+def distinct_names(cells: Sequence[str], request: Request) -> list[str]:
+    """A header's cells as names. The second "a" is "a (2)"."""
+    tidy = pl.Series([" ".join(cell.split()) for cell in cells])
+    names = unshield(tidy).str.normalize("NFC").to_list()
+    taken, uses = set(names), Counter[str]()
+    for at, name in enumerate(names):
         if name.startswith("^") and name.endswith("$"):  # Polars would take it for a pattern
             raise InputError(f"a column cannot be named {name!r}. Rename it.")
-    if _is_subheading(rows.get(at + 1, {}), numeric):
-        request.note(f"Row {at + 2} holds units or a rule, not data, and was skipped.")
-        at += 1
-    return Header(names.to_list(), at + 1)
+        uses[name] += 1
+        if name and uses[name] > 1:
+            names[at] = next(
+                new for n in count(uses[name]) if (new := f"{name} ({n})") not in taken
+            )
+            taken.add(names[at])
+    if repeated := [name for name, times in uses.items() if name and times > 1]:
+        request.note(f"Columns that share a name were numbered, as in {repeated[0] + ' (2)'!r}.")
+    return names
 
 
-def _refuse_other_formats(rows: list[dict[int, str]]) -> None:
-    if _MARKUP.match(next(iter(rows[0].values()))):
-        raise InputError("this is HTML, XML or JSON. Save the table as CSV or xlsx.")
-    if len(rows) > 1 and all(row.keys() == {0} for row in rows):
-        lines = [row[0].split() for row in rows]
-        is_even = len(lines[0]) > 1 and all(len(line) == len(lines[0]) for line in lines)
-        if is_even and sum(bool(NUMERAL.fullmatch(word)) for word in lines[1]) > 1:
-            raise InputError("spaces separate its columns. Save it with commas or tabs.")
+def is_header_again(row: Sequence[str | None], names: Sequence[str]) -> bool:
+    return all(
+        (written := " ".join((cell or "").split())) == name or name.startswith(f"{written} (")
+        for cell, name in zip(row, names, strict=True)
+    )
 
 
-def _is_subheading(row: dict[int, str], numeric: set[int]) -> bool:
-    """Whether the row below the header is a rule, or has a unit for each number column."""
+def _is_subheading(row: dict[int, str], numeric: set[int], *, is_first: bool) -> bool:
+    """Whether a row below the header is a rule, or has a word such as a unit over each number."""
     if len(row) > 1 and all(_RULE.fullmatch(cell) for cell in row.values()):
         return True
     above = [row[column] for column in numeric & row.keys() if not _is_missing(row[column])]
-    return len(above) > 1 and all(_UNIT.fullmatch(cell) for cell in above)
+    # One word in one row is more likely a slip in the data.
+    is_enough = len(above) > (is_first and not (above and above[0][0] + above[0][-1] in "()[]"))
+    return is_enough and all(_is_unit(cell) for cell in above)
+
+
+def _is_unit(cell: str) -> bool:
+    reading = read_numeral(cell)
+    is_word = reading.filled and reading.point is None and reading.comma is None
+    return is_word and len(cell) <= _LONGEST_UNIT and not _DATE_LIKE.search(cell)
 
 
 def _is_missing(cell: str) -> bool:
@@ -116,6 +141,8 @@ def _worded_row(rows: dict[int, dict[int, str]], numeric: set[int], usual: int) 
         numerals = sum(bool(NUMERAL.fullmatch(cell)) for cell in above)
         if 2 * len(row) <= usual and (usual, *row) != (2, 1):  # pandas leaves its index unnamed
             continue
+        if numerals and 2 * numerals < len(above) and best is None:
+            continue  # a title with a serial number in it
         if numerals or not above:
             n_data_rows += len(row) >= max(most, usual)
             if n_data_rows > (5 if usual <= 2 else 0):  # "Year, 2024" above two columns is no data

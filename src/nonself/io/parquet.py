@@ -1,5 +1,7 @@
 """Parquet files, whose columns keep the types that they were stored with."""
 
+import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,18 +13,18 @@ from nonself.io.cells import Cells, as_written, check_width
 from nonself.io.kinds import Kinds
 from nonself.io.layout import UNNAMED, match_names
 from nonself.io.request import Request
-from nonself.io.sources import Source, naming
+from nonself.io.sources import Part, naming
 
 _BATCH_CELLS = 2_000_000
 _PANDAS_INDEX = "__index_level_0__"  # row numbers, which no model should learn
 
 
-def parquet_batches(sources: list[Source], request: Request) -> Iterator[pl.DataFrame]:
+def parquet_batches(parts: list[Part], request: Request) -> Iterator[pl.DataFrame]:
     """The rows of all the parts, in types that hold every part's values."""
     shared, scans = None, []
-    for source in sources:
-        with naming(source.name), _damage():
-            scan = pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+    for part in parts:
+        with naming(part.name), _damage():
+            scan = _scan(part)
             scan = scan.rename({_PANDAS_INDEX: f"{UNNAMED}0"}, strict=False)
             empty = pl.DataFrame(schema=scan.collect_schema())
             check_width(empty.width)
@@ -32,15 +34,72 @@ def parquet_batches(sources: list[Source], request: Request) -> Iterator[pl.Data
             scans.append(scan.rename(names))
     assert shared is not None
     kinds, height = Kinds(request), _BATCH_CELLS // max(shared.width, 10)
-    for source, scan in zip(sources, scans, strict=True):
-        with naming(source.name), _damage():
+    for part, scan in zip(parts, scans, strict=True):
+        with naming(part.name), _damage():
             n_rows = scan.select(pl.len()).collect().item()
             for start in range(0, max(n_rows, 1), height):
                 frame = scan.slice(start, height).collect()[shared.columns]
                 if frame.schema != shared.schema:
                     frame = frame.cast(shared.schema)
-                source.done = source.size * (start + frame.height) // max(n_rows, 1)
+                part.done = part.size * (start + frame.height) // max(n_rows, 1)
                 yield _as_requested(frame, start, kinds)
+
+
+def _scan(part: Part) -> pl.LazyFrame:
+    """A part, in types that can be learned from and written again."""
+    # Otherwise Polars cannot open a file whose time zone is an offset, such as +05:30.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    scan = pl.scan_parquet(part.path, glob=False, hive_partitioning=False)
+    types = scan.collect_schema()
+    wide = [n for n, of in types.items() if isinstance(of, pl.Decimal) and (of.precision or 0) > 38]
+    if wide:
+        others = {name: dtype for name, dtype in types.items() if name not in wide}
+        scan = pl.scan_parquet(
+            part.path, glob=False, hive_partitioning=False, schema=others, extra_columns="ignore"
+        )
+        scan = pl.concat([scan, _wide_decimals(part, wide)], how="horizontal").select(types.names())
+    return scan.with_columns(
+        _plain(pl.nth(at), dtype).alias(name)
+        for at, (name, dtype) in enumerate(types.items())
+        if isinstance(dtype, pl.Datetime | pl.BaseExtension)
+    )
+
+
+def _wide_decimals(part: Part, names: list[str]) -> pl.LazyFrame:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise InputError(
+            f"column {names[0]!r} holds decimals of more than 38 digits. "
+            "To read it, run: pip install pyarrow"
+        ) from None
+    table = pyarrow.parquet.read_table(part.path, columns=names, partitioning=None)
+    return pl.LazyFrame({name: table[name].cast("float64") for name in names})
+
+
+def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        return column.cast(pl.Int64).cast(pl.Datetime(dtype.time_unit, "UTC"))
+    if not isinstance(dtype, pl.BaseExtension):
+        return column
+    column = column.ext.storage()
+    if dtype.ext_name() == "pandas.period":
+        return _period_start(column, json.loads(dtype.ext_metadata() or "{}").get("freq", ""))
+    if dtype.ext_name() == "pandas.interval":
+        ends = (column.struct.field(end).cast(pl.String) for end in ("left", "right"))
+        return pl.format("{} to {}", *ends)
+    return column
+
+
+def _period_start(count: pl.Expr, frequency: str) -> pl.Expr:
+    """pandas keeps a period as a count of them since 1970. Fiscal years are taken as calendar."""
+    unit = frequency.partition("-")[0].lstrip("0123456789")
+    if months := {"Y": 12, "A": 12, "Q": 3, "M": 1}.get(unit):
+        return pl.date(1970 + count * months // 12, count * months % 12 + 1, 1)
+    if unit in ("W", "D"):  # week 1 starts on Monday 29 December 1969
+        return (count * 7 - 10 if unit == "W" else count).cast(pl.Date)
+    nanoseconds = {"h": 3600 * 10**9, "min": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3}
+    return (count * nanoseconds[unit]).cast(pl.Datetime("ns")) if unit in nanoseconds else count
 
 
 def _as_requested(frame: pl.DataFrame, start: int, kinds: Kinds) -> pl.DataFrame:
@@ -66,4 +125,4 @@ def _damage() -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:120]
-        raise InputError(f"the Parquet file is damaged, or unlike the rest ({cause}).") from error
+        raise InputError(f"the Parquet file is damaged, or cannot be read ({cause}).") from error

@@ -1,6 +1,6 @@
 """Read a table, whole or a batch at a time."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +8,27 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.notation import parse_numbers as parse_numbers
-from nonself.io.cells import Cells
-from nonself.io.delimited import delimited_blocks, delimited_rows
+from nonself.io.cells import Cells, spell, stored_number
+from nonself.io.delimited import delimited_rows, text_blocks
 from nonself.io.kinds import Kinds
 from nonself.io.layout import match_names
 from nonself.io.parquet import parquet_batches
 from nonself.io.request import Request
-from nonself.io.sources import FilePath, Source, naming, open_sources
+from nonself.io.sources import FilePath, Part, is_stream, naming, open_parts
 from nonself.io.trimming import trimmed
-from nonself.io.workbook import sheet_rows, spell, workbook_blocks
+from nonself.io.workbook import rows_by_sheet, sheet_rows, workbook_blocks
+
+Grid = list[list[str | float | None]]
 
 MAX_RAW_CELLS = 5_000_000
-_TEXT_CELL_BYTES = 64  # with what the survey keeps of it
+_SURVEYED_CELL_BYTES = 64
 _BATCH_ROWS = 250_000
 _KEPT_BYTES = 192 << 20  # a table up to this size is parsed only once
 
 
 def read_table(path: FilePath, **options: Any) -> pl.DataFrame:
     """The whole table: the batches of `read_batches`, which lists the options, joined."""
-    return pl.concat(read_batches(path, **options), rechunk=True)
+    return pl.concat(_batches(path, Request(**options), is_kept=True), rechunk=False)
 
 
 def read_batches(
@@ -47,7 +49,7 @@ def read_batches(
 
     Parameters
     ----------
-    path : a CSV, TSV (either may be gzipped), xlsx or Parquet file, a folder of parts, or "-"
+    path : a CSV, JSON or Parquet file or a workbook (see the manual), a folder of parts, or "-"
     text : columns to keep as they are written. Names match in any case, and may be absent.
     numbers : if given, these columns are Float64 and all others are text. The file is then read
         once, and standard input is answered as it arrives. If not, a first pass finds the types.
@@ -64,106 +66,124 @@ def read_batches(
     request = Request(
         text, numbers, decimal, sheet, header, separator, encoding, units, on_progress, on_note
     )
-    with open_sources(path, twice=numbers is None) as sources:
-        is_parquet = {source.kind == "parquet" for source in sources}
+    return _batches(path, request, is_kept=False)
+
+
+def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[pl.DataFrame]:
+    with open_parts(path, twice=request.numbers is None) as parts:
+        is_parquet = {part.kind == "parquet" for part in parts}
         if len(is_parquet) > 1:
             raise InputError(f"The folder {path} mixes Parquet files with other tables.")
-        folders = (name for part in sources for name in part.path.parts[len(Path(path).parts) : -1])
-        if keyed := next((name for name in folders if "=" in name and len(sources) > 1), None):
+        folders = (
+            name for one in parts for name in Path(one.name).parts[len(Path(path).parts) : -1]
+        )
+        if keyed := next((name for name in folders if "=" in name and len(parts) > 1), None):
             request.note(f"Folder names such as {keyed!r} are not read as columns.")
-        frames = (parquet_batches if is_parquet.pop() else _typed_batches)(sources, request)
+        if is_parquet.pop():
+            frames = parquet_batches(parts, request)
+        else:
+            frames = _typed_batches(parts, request, is_kept)
         any_rows = False
         for frame in frames:
             if frame.height:
                 any_rows = True
                 yield from frame.iter_slices(_BATCH_ROWS)
-            if sources[0].kind == "parquet":
-                _report(sources, request)
+            if parts[0].kind == "parquet":
+                _report(parts, request)
         if not any_rows:
             yield frame
 
 
-def _typed_batches(sources: list[Source], request: Request) -> Iterator[pl.DataFrame]:
+def _typed_batches(parts: list[Part], request: Request, is_kept: bool) -> Iterator[pl.DataFrame]:
+    """If the caller keeps every batch, the first pass may as well keep its blocks."""
     kinds = Kinds(request)
-    blocks = _blocks(sources, request, kinds)
+    blocks = _blocks(parts, request, kinds)
     start = 0.0
     if request.numbers is None:
         kept, size = [], 0
-        for source, block in blocks:
+        for part, block in blocks:
             kinds.survey(block)
-            n_texts = block.frame.dtypes.count(pl.String())
-            size += int(block.frame.estimated_size()) + _TEXT_CELL_BYTES * n_texts * len(block)
-            kept.append((source, block))
+            size += _SURVEYED_CELL_BYTES * (block.surveyed[1].height if block.surveyed else 0)
+            size += 0 if is_kept else int(block.frame.estimated_size())
+            kept.append((part, block))
             if size > _KEPT_BYTES:
                 kept.clear()
-            _report(sources, request, share=0.5)
+            _report(parts, request, share=0.5)
         if kept and all(kinds.can_convert(block) for _, block in kept):
             blocks = iter(kept)
         else:
-            blocks = _blocks(sources, request, kinds)
+            blocks = _blocks(parts, request, kinds)
         start = 0.5
-    for source, block in blocks:
-        with naming(source.name):
+    for part, block in blocks:
+        with naming(part.name):
             if request.numbers is not None:
                 kinds.survey(block)
             frame = kinds.convert(block)
         yield frame
-        _report(sources, request, start, 1 - start)
+        _report(parts, request, start, 1 - start)
 
 
-def _blocks(
-    sources: list[Source], request: Request, kinds: Kinds
-) -> Iterator[tuple[Source, Cells]]:
+def _blocks(parts: list[Part], request: Request, kinds: Kinds) -> Iterator[tuple[Part, Cells]]:
     """The cells of all the parts, under the first part's names."""
     first: list[str] = []
-    for source in sources:
-        source.done = 0
-    for source in sources:
-        with naming(source.name):
-            _refuse_old_workbook(source)
-            if source.kind == "workbook":
-                blocks = workbook_blocks(source, request)
+    for part in parts:
+        part.done = 0
+    for part in parts:
+        with naming(part.name):
+            if part.kind == "workbook":
+                blocks = workbook_blocks(part, request)
             else:
-                blocks = delimited_blocks(source, request, kinds)
+                blocks = text_blocks(part, request, kinds)
             for block in trimmed(blocks, request):
                 first = first or block.frame.columns
                 if block.frame.columns != first:
                     names = match_names(block.frame.columns, first)
                     stored = {names[name]: numbers for name, numbers in block.stored.items()}
                     block = Cells(block.frame.rename(names)[first], block.rows, stored)
-                yield source, block
+                yield part, block
 
 
-def _report(sources: list[Source], request: Request, start: float = 0, share: float = 1) -> None:
+def _report(parts: list[Part], request: Request, start: float = 0, share: float = 1) -> None:
     if request.on_progress:
-        total = sum(source.size for source in sources)
-        done = start * total + share * sum(source.done for source in sources)
+        total = sum(part.size for part in parts)
+        done = start * total + share * sum(part.done for part in parts)
         request.on_progress(int(done), total or None)
 
 
-def _refuse_old_workbook(source: Source) -> None:
-    if source.kind == "old workbook":
-        raise InputError("this is an old .xls workbook or has a password. Save it as plain xlsx.")
-
-
-def read_cells(path: FilePath, *, sheet: str | int | None = None) -> list[list[str | float | None]]:
+def read_cells(
+    path: FilePath,
+    *,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> Grid:
     """Every cell of a small file or sheet, with no header sought: `cells[0][0]` is A1.
 
     A cell is None if empty, a float if the file stores it as a number, and text otherwise. The
     rows all have the same length. A Parquet file gives its names as the first row.
     """
-    source = Source(Path(path))
-    rows: Any
-    if source.kind == "parquet":
-        table = read_table(path)
-        rows = [table.columns, *table.rows()]
-    elif source.kind == "workbook":
+    request = Request(sheet=sheet, separator=separator, encoding=encoding)
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder, not a file.")
+    with open_parts(path) as [part]:
+        if part.kind == "parquet":
+            table = read_table(path)
+            return _grid([table.columns, *table.rows()], path)
         with naming(path):
-            rows = list(sheet_rows(source, Request(sheet=sheet)))
-    else:
-        with naming(path):
-            _refuse_old_workbook(source)
-            rows = delimited_rows(source)
+            rows = list((sheet_rows if part.kind == "workbook" else delimited_rows)(part, request))
+    return _grid(rows, path)
+
+
+def read_sheets(path: FilePath) -> dict[str, Grid]:
+    """`read_cells` for each of `list_sheets`, with the workbook opened only once."""
+    if Path(path).is_dir() or is_stream(path):
+        return {}
+    with open_parts(path) as [part], naming(path):
+        sheets = rows_by_sheet(part) if part.kind == "workbook" else {}
+    return {name: _grid(rows, path) for name, rows in sheets.items()}
+
+
+def _grid(rows: Sequence[Sequence[Any]], path: FilePath) -> Grid:
     width = max(map(len, rows), default=0)
     if width * len(rows) > MAX_RAW_CELLS:
         raise InputError(f"{path} is past the limit of {MAX_RAW_CELLS:,} cells for this layout.")
@@ -171,6 +191,4 @@ def read_cells(path: FilePath, *, sheet: str | int | None = None) -> list[list[s
 
 
 def _raw(cell: Any) -> str | float | None:
-    if type(cell) in (int, float):
-        return float(cell)
-    return None if cell is None else spell(cell)
+    return spell(cell) if (number := stored_number(cell)) is None else number

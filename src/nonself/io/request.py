@@ -3,8 +3,12 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.data.numerals import check_decimal, check_unit
+from nonself.io.text import check_encoding
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @dataclass
@@ -25,6 +29,13 @@ class Request:
 
     def __post_init__(self) -> None:
         check_decimal(self.decimal)
+        check_encoding(self.encoding)
+        if (given := self.separator) is not None:
+            self.separator = mark = _SEPARATORS.get(given.lower(), given)
+            if len(mark) != 1 or not mark.isascii() or mark in '"\n\r':
+                raise InputError(
+                    f'The separator must be one character, "tab" or "space", not {given!r}.'
+                )
         self.text = [self.text] if isinstance(self.text, str) else list(self.text)
 
     def meet_unit(self, name: str, unit: str | None) -> None:
@@ -32,6 +43,9 @@ class Request:
         if unit and self.units is not None:
             known = next((known for known in self.units if fold(known) == fold(name)), name)
             check_unit(name, unit, self.units.setdefault(known, unit))
+
+    def note_cut(self, row: int) -> None:
+        self.note(f"The last line, row {row}, is cut short and was skipped.")
 
     def note(self, sentence: str) -> None:
         """Tell the caller once, though a file may be read twice."""

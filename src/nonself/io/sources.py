@@ -1,4 +1,4 @@
-"""Where bytes come from: a file, a gzipped file, a folder of parts or standard input."""
+"""Where bytes come from: a file, a gzipped or zipped file, a folder of parts or standard input."""
 
 import gzip
 import io
@@ -8,9 +8,10 @@ import select
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,21 @@ from nonself.io.text import read_text as read_text
 
 FilePath = str | os.PathLike[str]
 
-CHUNK_BYTES = 4 << 20
-FIRST_CHUNK_BYTES = 256 << 10  # the first rows are read the slow way, to learn the columns
+CHUNK_BYTES = 8 << 20
+FIRST_CHUNK_BYTES = 128 << 10  # the first rows are read the slow way, to learn the columns
 MAX_GZIP_RATIO = 500
 _GZIP_ALLOWANCE = 32 << 20  # any file may unpack to this
-_PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".pq")
+_TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson")
+_PART_ENDINGS = (
+    *(ending + packed for ending in _TABLE_ENDINGS for packed in ("", ".gz", ".zip")),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"),
+)
+_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _SIGNATURES = {
     b"\x1f\x8b": "gzip",
     b"PAR1": "parquet",
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "old workbook",
+    b"PK\x03\x04": "zip",
+    b"\xd0\xcf\x11\xe0": "workbook",
 }
 
 
@@ -51,7 +57,9 @@ def list_parts(path: FilePath) -> list[Path]:
         and not any(step.startswith((".", "_", "~$")) for step in part.relative_to(source).parts)
     ]
     if not parts:
-        raise InputError(f"The folder {path} holds no CSV, TSV, xlsx or Parquet files.")
+        raise InputError(
+            f"The folder {path} holds no CSV, TSV, JSON Lines, Parquet files or workbooks."
+        )
     return sorted(parts, key=_natural_order)
 
 
@@ -70,11 +78,13 @@ def naming(path: FilePath) -> Iterator[None]:
         raise InputError(f"{name}: {cause}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{name}: the gzip file is cut short or damaged.") from error
+    except zipfile.BadZipFile as error:
+        raise InputError(f"{name}: the workbook or zip file is cut short or damaged.") from error
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}.") from error
 
 
-class Source:
+class Part:
     """One file. `kind` comes from its first bytes, and `done` counts the bytes read from it."""
 
     def __init__(self, path: Path, name: FilePath | None = None) -> None:
@@ -86,6 +96,8 @@ class Source:
             with naming(self.name), path.open("rb") as file:
                 self.kind = _kind(file.read(4))
                 self.size = path.stat().st_size
+                if self.kind == "zip" and _is_workbook(path):
+                    self.kind = "workbook"
 
     def chunks(self) -> Iterator[bytes]:
         """The unpacked bytes, a bounded piece at a time."""
@@ -95,13 +107,9 @@ class Source:
                 return
             unpacked = gzip.GzipFile(fileobj=file) if self.kind == "gzip" else file
             size = FIRST_CHUNK_BYTES
-            while chunk := unpacked.read(size):
-                self.done, size = file.tell(), CHUNK_BYTES * (4 if self.is_wide else 1)
-                if unpacked.tell() > max(MAX_GZIP_RATIO * self.done, _GZIP_ALLOWANCE):
-                    raise InputError(
-                        f"it unpacks past the limit of {MAX_GZIP_RATIO} times its size. "
-                        "If it is a table, unpack it first."
-                    )
+            while chunk := unpacked.read(size if self.kind == "gzip" else _to_line_end(file, size)):
+                self.done, size = file.tell(), CHUNK_BYTES * (2 if self.is_wide else 1)
+                _check_ratio(unpacked.tell(), self.done)
                 yield chunk
 
     def _arrivals(self, file: Any) -> Iterator[bytes]:
@@ -115,16 +123,77 @@ class Source:
 
 
 @contextmanager
-def open_sources(path: FilePath, *, twice: bool = False) -> Iterator[list[Source]]:
-    """The parts of `path`. A stream that must be read `twice` is first kept in a scratch file."""
-    if not (twice and is_stream(path)):
-        yield [Source(part) for part in list_parts(path)]
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "input"
-        with naming(path), _open(Path(path)) as stream, copy.open("wb") as file:
-            shutil.copyfileobj(stream, file)
-        yield [Source(copy, path)]
+def open_parts(path: FilePath, *, twice: bool = False) -> Iterator[list[Part]]:
+    """The parts of `path`. A zipped table, or a stream to read `twice`, goes to a scratch file."""
+    with ExitStack() as cleanup:
+
+        def keep(file: Any, name: FilePath) -> Part:
+            copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "input"
+            with naming(name), file as content, copy.open("wb") as kept:
+                shutil.copyfileobj(content, kept)
+            return Part(copy, name)
+
+        if twice and is_stream(path):
+            parts = [keep(_open(Path(path)), path)]
+        else:
+            parts = [Part(part) for part in list_parts(path)]
+        yield [keep(_unzipped(p.path), p.name) if p.kind == "zip" else p for p in parts]
+
+
+def is_from_spreadsheet(path: FilePath) -> bool:
+    """Whether a table is a workbook, or text with the byte-order mark that spreadsheets write."""
+    if is_stream(path) or not Path(path).exists():
+        return False
+    part = Part(list_parts(path)[0])
+    if part.kind not in ("text", "gzip", "zip"):
+        return part.kind == "workbook"
+    opener = {"gzip": gzip.open, "zip": _unzipped}.get(part.kind, _open)
+    with naming(path), opener(part.path) as file:
+        return file.read(4).startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"PK\x03"))
+
+
+def _is_workbook(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return not _WORKBOOK_MEMBERS.isdisjoint(map(str.lower, archive.namelist()))
+
+
+@contextmanager
+def _unzipped(path: Path) -> Iterator[Any]:
+    """The one table in a zip archive, which may lie beside notes and a Mac's hidden files."""
+    with zipfile.ZipFile(path) as archive:
+        files = [
+            member
+            for member in archive.infolist()
+            if not (member.is_dir() or re.search(r"(^|/)(\.|__MACOSX)", member.filename))
+        ]
+        tables = [file for file in files if file.filename.lower().endswith(_PART_ENDINGS)] or files
+        if len(tables) != 1:
+            raise InputError(f"the zip archive holds {len(tables)} tables, not one. Unpack it.")
+        _check_ratio(tables[0].file_size, path.stat().st_size)
+        try:
+            with archive.open(tables[0]) as file:
+                yield file
+        except (RuntimeError, zlib.error) as error:
+            raise InputError("the zip archive has a password, or is damaged. Unpack it.") from error
+
+
+def _check_ratio(n_unpacked: int, n_packed: int) -> None:
+    if n_unpacked > max(MAX_GZIP_RATIO * n_packed, _GZIP_ALLOWANCE):
+        raise InputError(
+            f"it unpacks past the limit of {MAX_GZIP_RATIO} times its size. "
+            "If it is a table, unpack it first."
+        )
+
+
+def _to_line_end(file: Any, size: int) -> int:
+    """A little more than `size`: a chunk that ends with a line is parsed with no copy made."""
+    if not file.seekable():
+        return size
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(size // 8))
+    file.seek(start)
+    return size
 
 
 @contextmanager

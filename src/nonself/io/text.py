@@ -2,24 +2,29 @@
 
 import codecs
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from nonself.checks.errors import InputError
 
 MAX_TEXT_BYTES = 256 << 20
-# A table has too few words to tell code pages apart: offered more, chardet takes £ for Ł.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_WORD = re.compile(rb"[@-\xff]+")
+_TELLS = re.compile(rb"[\x80-\xff]{2}|^(?=.*[\x80-\xff])...")  # a lone £ or °C is in no language
+_ADVICE = "give its encoding with --encoding (encoding= in Python)"
 
 
-def read_text(path: str | os.PathLike[str], *, max_bytes: int = MAX_TEXT_BYTES) -> str:
+def read_text(
+    path: str | os.PathLike[str], *, max_bytes: int = MAX_TEXT_BYTES, encoding: str | None = None
+) -> str:
     """The text of a file in any usual encoding, with "\\n" for line ends."""
+    check_encoding(encoding)
     try:
         with Path(path).open("rb") as file:
             content = file.read(max_bytes + 1)
         if len(content) > max_bytes:
             raise InputError(f"the file is past the limit of {max_bytes / 2**20:.3g} MB.")
-        return b"".join(as_utf8([content])).decode()
+        return b"".join(as_utf8([content], encoding)).decode().rstrip("\x1a")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}.") from error
     except InputError as error:
@@ -27,37 +32,66 @@ def read_text(path: str | os.PathLike[str], *, max_bytes: int = MAX_TEXT_BYTES) 
 
 
 def as_utf8(
-    chunks: Iterable[bytes], on_note: Callable[[str], object] = lambda _: None
+    chunks: Iterable[bytes],
+    encoding: str | None = None,
+    on_note: Callable[[str], object] = lambda _: None,
 ) -> Iterator[bytes]:
     """Recode a stream, a chunk at a time."""
     ended_in_return = False
     try:
-        for chunk in filter(None, _recoded(chunks, on_note)):
+        for chunk in filter(None, _recoded(chunks, encoding, on_note)):
             if ended_in_return:
                 chunk = chunk.removeprefix(b"\n")
             ended_in_return = chunk.endswith(b"\r")
-            yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+            yield _plain_line_ends(chunk) if b"\r" in chunk else chunk
     except UnicodeError as error:
         raise InputError(
-            "the text is damaged or in an unknown encoding. Save the file as UTF-8."
+            f"the text is damaged, or not all in one encoding. Save it as UTF-8, or {_ADVICE}."
         ) from error
 
 
-def _recoded(chunks: Iterable[bytes], on_note: Callable[[str], object]) -> Iterator[bytes]:
+def _plain_line_ends(chunk: bytes) -> bytes:
+    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "".encode(encoding or "utf-8")
+    except (LookupError, UnicodeError):
+        raise InputError(f"{encoding!r} is no encoding, as utf-8 and cp1250 are.") from None
+
+
+def _recoded(
+    chunks: Iterable[bytes], encoding: str | None, on_note: Callable[[str], object]
+) -> Iterator[bytes]:
+    chunks, start = iter(chunks), b""
+    if encoding is None:
+        for chunk in chunks:
+            start += chunk
+            if start.isascii() and b"\0" not in start:  # which says nothing yet of the rest
+                yield start
+                start = b""
+            elif start[-1] < 0x80 or len(start) > len(chunk):  # or a letter may be cut in two
+                break
+        if not start:
+            return
+        encoding = _detect(start, on_note)
+    decoder = codecs.getincrementaldecoder(encoding)()
+    yield decoder.decode(start or next(chunks, b"")).removeprefix("\ufeff").encode()
+    for chunk in chunks:
+        yield decoder.decode(chunk).encode()
+
+
+def _detect(text: bytes, on_note: Callable[[str], object]) -> str:
     import chardet
 
-    encoding: str | None = "ascii"
-    for chunk in filter(None, chunks):
-        if encoding == "ascii":  # which says nothing yet of the rest of the stream
-            # A byte past `max_bytes` tells chardet that the last character may be cut in two.
-            encoding = chardet.detect(
-                chunk + b" ", max_bytes=len(chunk), include_encodings=_ENCODINGS
-            )["encoding"]
-            if encoding is None:
-                raise InputError("this is not a text file.")
-            if encoding == "Windows-1252":
-                on_note("The file was read as Windows-1252. If letters look wrong, use UTF-8.")
-            decoder = codecs.getincrementaldecoder(encoding)()
-        yield chunk if encoding == "ascii" else decoder.decode(chunk).encode()
-    if encoding != "ascii":
-        decoder.decode(b"", final=True)
+    # A table is mostly digits, which drown the few words that tell code pages apart.
+    words = [word for word in dict.fromkeys(_WORD.findall(text)) if _TELLS.search(word)]
+    sample = text if b"\0" in text else b" ".join(words) + b" "
+    encoding = chardet.detect(sample, prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise InputError("this is not a text file.")
+    if not encoding.lower().startswith("utf") and not text.isascii():
+        shown = f", which gives {words[0].decode(encoding, 'replace')[:30]!r}" if words else ""
+        on_note(f"The file was read as {encoding}{shown}. If letters look wrong, {_ADVICE}.")
+    return encoding

@@ -9,10 +9,11 @@ import polars as pl
 from nonself.checks.errors import InputError
 from nonself.data.readings import readings
 from nonself.io.cells import Cells, empty_rows, stack
-from nonself.io.layout import NUMERAL, UNNAMED, uneven_row
+from nonself.io.layout import NUMERAL, UNNAMED, is_header_again, uneven_row
 from nonself.io.request import Request
 
 _MAX_FOOTER_ROWS = 30
+_MAX_SUBHEADINGS = 4
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|suma|razem|average|mean)\W*", re.I
 )
@@ -21,20 +22,38 @@ _NOTE = re.compile(r"[#*(`©]|.*:( |$)|(sources?|notes?|end of|generated|exporte
 
 def trimmed(blocks: Iterable[Cells], request: Request) -> Iterator[Cells]:
     """The rows and columns of the table proper. The first block comes even if it is empty."""
-    return _without_margins(map(_complete, _without_footer(map(_without_filler, blocks), request)))
+    return _without_margins(map(_complete, _without_footer(_without_filler(blocks), request)))
 
 
-def _without_filler(block: Cells) -> Cells:
-    block = block.without(empty_rows(block.frame))
-    named = [column for column in block.frame if not column.name.startswith(UNNAMED)]
-    if len(named) < 2 or any(column.dtype != pl.String for column in named):
-        return block
-    names = [column.name for column in named]
-    suspects = (named[0] == names[0]).arg_true()
-    if not len(suspects):
-        return block
-    rows = block.frame[suspects, names].rows()
-    return block.without(suspects.to_numpy()[[list(row) == names for row in rows]])
+def _without_filler(blocks: Iterable[Cells]) -> Iterator[Cells]:
+    """Leave out empty rows and repeated headers, with the units or group names below those."""
+    after_header = has_numerals = False
+    for block in blocks:
+        block = block.without(empty_rows(block.frame))
+        has_numerals = has_numerals or (len(block) > 0 and _has_numerals(block.frame, 0))
+        filler: list[int] = []
+        for start in [-1] * after_header + _repeated_headers(block.frame):
+            end, last = start + 1, min(len(block), start + 1 + _MAX_SUBHEADINGS * has_numerals)
+            while end < last and not _has_numerals(block.frame, end):
+                end += 1
+            filler += range(max(start, 0), end)
+        after_header = filler[-1] == len(block) - 1 if filler else after_header and not len(block)
+        yield block.without(np.array(filler, dtype=int))
+
+
+def _repeated_headers(frame: pl.DataFrame) -> list[int]:
+    types = {name: dtype for name, dtype in frame.schema.items() if not name.startswith(UNNAMED)}
+    names = list(types)
+    if len(names) < 2 or any(dtype != pl.String for dtype in types.values()):
+        return []
+    suspects = (frame[names[0]] == names[0]).arg_true()
+    rows = frame[suspects, names].rows() if len(suspects) else []
+    return [at for at, row in zip(suspects, rows, strict=True) if is_header_again(row, names)]
+
+
+def _has_numerals(frame: pl.DataFrame, row: int) -> bool:
+    cells = (cell for cell in frame.row(row) if cell is not None)
+    return any(not isinstance(cell, str) or NUMERAL.fullmatch(cell) for cell in cells)
 
 
 def _without_footer(blocks: Iterable[Cells], request: Request) -> Iterator[Cells]:

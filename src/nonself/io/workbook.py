@@ -1,74 +1,95 @@
-"""Excel workbooks as blocks of cells."""
+"""Workbooks (xlsx, xlsb, xls and ods) as blocks of cells."""
 
-import datetime
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-import polars as pl
+from xml.etree.ElementTree import ParseError
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
-from nonself.io.cells import Cells
+from nonself.io.cells import Cells, spell, typed_block
+from nonself.io.inspection import inspect
 from nonself.io.layout import HEAD_ROWS, column_keys, find_header
 from nonself.io.request import Request
-from nonself.io.sources import FilePath, Source, naming
+from nonself.io.sources import FilePath, Part, is_stream, naming, open_parts
 
-MAX_UNPACKED_BYTES = 1 << 30
-MAX_SHEET_CELLS = 30_000_000
 _BLOCK_CELLS = 1_000_000
-_FILLED_CELL = r'<(?:[a-z]+:)?c(?: [^<>]*)? r="[A-Z]{1,5}[0-9]{1,10}"[^<>/]*>'
-_FAILED_FORMULA = r'<c [^<>]*t="e"|<c [^<>t]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+
+
+@dataclass
+class _Book:
+    reader: Any
+    notes: dict[str, set[str]]
+    has_merges: bool
+
+    def sheet(self, name: str) -> Any:
+        return self.reader.get_sheet_by_name(name, load_merged_cells=self.has_merges)
 
 
 def list_sheets(path: FilePath) -> list[str]:
     """The visible sheets of a workbook that hold anything; no sheets for any other file."""
-    source = Source(Path(path))
-    if source.kind != "workbook":
+    if Path(path).is_dir() or is_stream(path):
         return []
-    with naming(path), _open(source.path, Request()) as book:
-        return list(_filled_sheets(book))
+    with open_parts(path) as [part]:
+        if part.kind != "workbook":
+            return []
+        with naming(path), _open(part.path) as book:
+            return list(_filled_sheets(book))
 
 
-def workbook_blocks(source: Source, request: Request) -> Iterator[Cells]:
+def workbook_blocks(part: Part, request: Request) -> Iterator[Cells]:
     """The rows below the header. The first block comes even if it is empty."""
-    rows = sheet_rows(source, request)
+    rows = sheet_rows(part, request)
     head = list(islice(rows, HEAD_ROWS))
     header = find_header([[spell(cell) or "" for cell in row] for row in head], request)
     names, n_rows = column_keys(header.names), header.n_rows
     rows = chain(head[n_rows:], rows)
-    source.done = source.size
+    part.done = part.size
     while True:
-        part = list(islice(rows, _BLOCK_CELLS // len(names)))
-        columns, stored = [], {}
-        for at, name in enumerate(names):
-            cells = [row[at] for row in part]
-            numbers = [cell if type(cell) in (float, int) else None for cell in cells]
-            column = pl.Series(name, numbers, dtype=pl.Float64)
-            if column.null_count() > cells.count(""):
-                stored[name] = column
-                column = pl.Series(name, map(spell, cells), dtype=pl.String)
-            columns.append(column)
-        yield Cells(pl.DataFrame(columns), np.arange(len(part)) + n_rows + 1, stored)
-        if len(part) < _BLOCK_CELLS // len(names):
+        some = list(islice(rows, _BLOCK_CELLS // len(names)))
+        yield typed_block(([row[at] for row in some] for at in range(len(names))), names, n_rows)
+        if len(some) < _BLOCK_CELLS // len(names):
             return
-        n_rows += len(part)
+        n_rows += len(some)
 
 
-def sheet_rows(source: Source, request: Request) -> Iterator[list[Any]]:
+def sheet_rows(part: Part, request: Request) -> Iterator[list[Any]]:
     """The rows of the chosen sheet from row 1 on, with "" for an empty cell."""
-    with _open(source.path, request) as book:
+    with _open(part.path) as book:
         sheet = _choose(book, request)
-        if sheet.start is not None:
-            margin = [""] * sheet.start[1]
-            rows = (margin + row for row in sheet.iter_rows())
-            yield from _unmerged(rows, sheet.merged_cell_ranges or ())
+        for note in sorted(book.notes.get(sheet.name, ())):
+            request.note(note)
+        yield from _rows(sheet, book)
+
+
+def rows_by_sheet(part: Part) -> dict[str, list[list[Any]]]:
+    """`sheet_rows` for each visible sheet that holds anything."""
+    with _open(part.path) as book:
+        return {name: list(_rows(sheet, book)) for name, sheet in _filled_sheets(book).items()}
+
+
+def _rows(sheet: Any, book: _Book) -> Iterator[list[Any]]:
+    if sheet.start is None:
+        return
+    margin, n_rows = [""] * sheet.start[1], 0
+    rows = (margin + row for row in sheet.iter_rows())
+    try:
+        for row in _unmerged(rows, sheet.merged_cell_ranges if book.has_merges else ()):
+            n_rows += 1
+            yield row
+    except BaseException as error:  # calamine panics, and a panic's class cannot be imported
+        if not (isinstance(error, OverflowError) or type(error).__name__ == "PanicException"):
+            raise
+        raise InputError(
+            f"row {n_rows + 1} has a number too large for its cell's date or time format. "
+            "Correct it, or format the cell as a number."
+        ) from None
 
 
 def _unmerged(rows: Iterable[list[Any]], merges: Iterable[Any]) -> Iterator[list[Any]]:
@@ -86,98 +107,53 @@ def _unmerged(rows: Iterable[list[Any]], merges: Iterable[Any]) -> Iterator[list
         yield row
 
 
-def spell(cell: Any) -> str | None:
-    """A workbook's cell as a CSV file would have it."""
-    match cell:
-        case str():
-            return cell.strip() or None
-        case bool():
-            return str(cell).lower()
-        case float():
-            return str(cell).removesuffix(".0")
-        case datetime.datetime() if cell.time() == datetime.time():
-            return str(cell.date())
-    return str(cell)
-
-
 @contextmanager
-def _open(path: Path, request: Request) -> Iterator[Any]:
-    from python_calamine import CalamineError, CalamineWorkbook
+def _open(path: Path) -> Iterator[_Book]:
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     try:
-        with zipfile.ZipFile(path) as archive:
-            _inspect(archive, request)
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            yield book
+        notes, is_ods = {}, False
+        with path.open("rb") as file:
+            if file.read(2) == b"PK":
+                with zipfile.ZipFile(path) as archive:
+                    notes, is_ods = inspect(archive), "content.xml" in archive.namelist()
+            file.seek(0)
+            with CalamineWorkbook.from_filelike(file) as reader:
+                yield _Book(reader, notes, has_merges=not is_ods)
+    except PasswordError as error:
+        raise InputError("the workbook has a password. Save it without one.") from error
     except (
         CalamineError,
+        ParseError,
         zipfile.BadZipFile,
         zlib.error,
         EOFError,
         RuntimeError,
         UnicodeError,
     ) as error:
-        raise InputError("this is not an xlsx workbook, or it is damaged.") from error
+        raise InputError("this is no workbook, or it is damaged or has a password.") from error
 
 
-def _inspect(archive: zipfile.ZipFile, request: Request) -> None:
-    """Look before calamine does: it holds the whole rectangle around a sheet's filled cells."""
-    if "xl/workbook.xml" not in map(str.lower, archive.namelist()):
-        raise InputError("this is a zip archive, but not an xlsx workbook.")
-    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"the workbook unpacks past the limit of {MAX_UNPACKED_BYTES >> 20} MB. Save it as CSV."
-        )
-    n_cells = 0
-    for member in archive.infolist():
-        width, height, corner = 0, 0, ""
-        for xml in _pieces(archive, member):
-            places = xml.str.extract_all(_FILLED_CELL).explode().drop_nulls()
-            if len(places):
-                letters = places.str.extract(r' r="([A-Z]+)').unique()
-                corner = max([corner, *letters], key=lambda name: (len(name), name))
-                width = sum((ord(c) - 64) * 26**at for at, c in enumerate(reversed(corner)))
-                rows = places.str.extract(r' r="[A-Z]+([0-9]+)').cast(pl.Int64)
-                height = max(height, int(rows.to_numpy().max()))
-            if n_cells + width * height > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"a sheet reaches to {corner}{height}, past the workbook's limit of "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
-                )
-            if xml.str.contains(_FAILED_FORMULA).item():
-                request.note("Formulas with an error or with no saved result count as empty cells.")
-        n_cells += width * height
-
-
-def _pieces(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[pl.Series]:
-    """A member's text in overlapping pieces. Reading it through also checks its stated size."""
-    with archive.open(member) as file:
-        overlap = b""
-        while piece := file.read(4 << 20):
-            yield pl.Series([(overlap + piece).decode(errors="ignore")])
-            overlap = piece[-300:]
-
-
-def _filled_sheets(book: Any) -> dict[str, Any]:
+def _filled_sheets(book: _Book) -> dict[str, Any]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = {
-        about.name: book.get_sheet_by_name(about.name, load_merged_cells=True)
-        for about in book.sheets_metadata
+        about.name: book.sheet(about.name)
+        for about in book.reader.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     }
     return {name: sheet for name, sheet in sheets.items() if sheet.start is not None}
 
 
-def _choose(book: Any, request: Request) -> Any:
+def _choose(book: _Book, request: Request) -> Any:
     if request.sheet is not None:
         wanted = fold(str(request.sheet))
-        by_number = {str(at): name for at, name in enumerate(book.sheet_names, 1)}
-        known = by_number | {fold(name): name for name in book.sheet_names}
+        by_number = {str(at): name for at, name in enumerate(book.reader.sheet_names, 1)}
+        known = by_number | {fold(name): name for name in book.reader.sheet_names}
         if wanted not in known:
-            names = ", ".join(map(repr, book.sheet_names))
+            names = ", ".join(map(repr, book.reader.sheet_names))
             raise InputError(f"there is no sheet {request.sheet!r}. The workbook has {names}.")
-        return book.get_sheet_by_name(known[wanted], load_merged_cells=True)
+        return book.sheet(known[wanted])
     sheets = _filled_sheets(book)
     if not sheets:
         raise InputError("the workbook is empty.")

@@ -1,5 +1,6 @@
 """Write a table, whole or a batch at a time, so that no half file ever bears its name."""
 
+import codecs
 import datetime
 import gzip
 import io
@@ -10,6 +11,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +21,13 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.io.formulas import shield
-from nonself.io.sources import FilePath, list_parts
+from nonself.io.sources import FilePath, is_from_spreadsheet, list_parts
 from nonself.persist.atomic import replacing
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limits, less the header
 MAX_SHEET_COLUMNS = 16_384
 MAX_SHEET_TEXT = 32_767
+_FIRST_SHEET_DAY = (1900, 3, 1)  # Excel has no earlier dates, or has them wrong
 _ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".pq")
 
 Write = Callable[[pl.DataFrame], None]
@@ -61,9 +65,9 @@ def _ending(path: Path) -> str:
     return next((ending for ending in _ENDINGS if path.name.lower().endswith(ending)), "")
 
 
-def write_table(frame: pl.DataFrame, path: FilePath) -> None:
+def write_table(frame: pl.DataFrame, path: FilePath, *, like: FilePath | None = None) -> None:
     """Write a table in the format that the name asks for. "-" is CSV on standard output."""
-    with table_writer(path) as writer:
+    with table_writer(path, like=like) as writer:
         writer.write(frame)
 
 
@@ -84,15 +88,22 @@ class TableWriter:
 
 
 @contextmanager
-def table_writer(path: FilePath) -> Iterator[TableWriter]:
-    """Write a table a batch at a time. It takes its name only if the block ends well."""
+def table_writer(path: FilePath, *, like: FilePath | None = None) -> Iterator[TableWriter]:
+    """Write a table a batch at a time. It takes its name only if the block ends well.
+
+    A CSV file starts with a byte-order mark, which Excel needs to show accents, if the table that
+    it is `like` is a workbook or has one.
+    """
     check_output(path)
     if str(path) == "-":
         yield TableWriter(_delimited(_print, ","))
         return
     ending = _ending(Path(path))
-    opener = {".xlsx": _workbook, ".parquet": _parquet, ".pq": _parquet}.get(ending, _text_file)
-    with replacing(path) as draft, opener(draft, ending) as write:
+    opener = {".xlsx": _workbook, ".parquet": _parquet, ".pq": _parquet}.get(ending)
+    if opener is None:
+        is_marked = like is not None and is_from_spreadsheet(like)
+        opener = partial(_text_file, ending=ending, mark=codecs.BOM_UTF8 * is_marked)
+    with replacing(path) as draft, opener(draft) as write:
         yield TableWriter(write)
 
 
@@ -103,13 +114,15 @@ def _print(text: bytes) -> None:
 
 
 @contextmanager
-def _text_file(draft: Path, ending: str) -> Iterator[Write]:
+def _text_file(draft: Path, ending: str, mark: bytes) -> Iterator[Write]:
     separator = "\t" if ".tsv" in ending else ","
     with draft.open("wb") as file:
         if ending.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+                packed.write(mark)
                 yield _delimited(packed.write, separator)
         else:
+            file.write(mark)
             yield _delimited(file.write, separator)
 
 
@@ -150,7 +163,9 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with text for every type that a cell of a spreadsheet cannot be."""
     texts = []
     for column in frame.iter_columns():
-        if column.dtype in (pl.Categorical, pl.Enum):
+        if isinstance(column.dtype, pl.BaseExtension):
+            texts.append(_flattened(column.ext.storage().to_frame()).to_series())
+        elif column.dtype in (pl.Categorical, pl.Enum):
             texts.append(column.cast(pl.String))
         elif column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
             cells = [None if cell is None else str(cell) for cell in column.to_list()]
@@ -159,9 +174,9 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 @contextmanager
-def _parquet(draft: Path, _: str) -> Iterator[Write]:
+def _parquet(draft: Path) -> Iterator[Write]:
     # Polars cannot append to a Parquet file, so the batches wait on disk beside it.
-    with tempfile.TemporaryDirectory(prefix=draft.name, dir=draft.parent) as folder:
+    with tempfile.TemporaryDirectory(".part", draft.stem, dir=draft.parent) as folder:
         parts: list[Path] = []
 
         def write(frame: pl.DataFrame) -> None:
@@ -187,7 +202,7 @@ def _system_errors() -> Iterator[None]:
 
 
 @contextmanager
-def _workbook(draft: Path, _: str) -> Iterator[Write]:
+def _workbook(draft: Path) -> Iterator[Write]:
     import xlsxwriter
 
     frames: list[pl.DataFrame] = []
@@ -224,7 +239,7 @@ def _fill_sheet(book: Any, frames: list[pl.DataFrame]) -> None:
                 continue
             if isinstance(cell, bool):
                 sheet.write_boolean(number, at, cell)
-            elif isinstance(cell, datetime.date):
+            elif isinstance(cell, datetime.date) and cell.timetuple() >= _FIRST_SHEET_DAY:
                 has_time = isinstance(cell, datetime.datetime)
                 sheet.write_datetime(number, at, cell, moment if has_time else day)
             elif _fits_a_number_cell(cell):
@@ -244,4 +259,6 @@ def _plain(text: str) -> str:
 def _fits_a_number_cell(cell: Any) -> bool:
     if isinstance(cell, int):
         return abs(cell) < 10**15  # Excel keeps 15 digits
-    return not isinstance(cell, str | datetime.time) and math.isfinite(cell)
+    if isinstance(cell, Decimal):
+        return abs(cell) < 10**15 and Decimal(f"{cell:.15g}") == cell
+    return isinstance(cell, float) and math.isfinite(cell)

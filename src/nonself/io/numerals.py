@@ -1,1 +1,0 @@
-from nonself.data.notation import _ambiguity as ambiguity  # noqa: F401

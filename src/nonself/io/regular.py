@@ -1,0 +1,168 @@
+"""Delimited text at the speed of Polars, for blocks in which every row is plainly whole.
+
+Polars pads a short row and guesses at a stray quote, both in silence. So each block is checked,
+and one that fails goes to the `csv` module, which is slower but can say which row is wrong.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from nonself.io.cells import empty_rows, stack, unstack
+from nonself.io.formulas import unshield
+from nonself.io.kinds import Kinds
+
+_PIECE_BYTES = 256 << 10
+_LONGEST_WHOLE = 40  # digits: a longer word was never parsed as a whole number
+
+
+def parse_regular(
+    text: bytes, separator: str, names: list[str], kinds: Kinds
+) -> pl.DataFrame | None:
+    """A row for each row of `text`, blank ones too. None if any is uneven or has a stray quote."""
+    if not text or (b'"' in text and not _quotes_enclose_cells(text, separator)):
+        return None
+    body = text.lstrip(b"\n")  # Polars takes the width from the first line
+    frame = _read_csv(body, separator, names, kinds)
+    if frame is None:
+        return None
+    if pl.String in frame.dtypes and _may_be_untidy(body, separator):
+        frame = tidy(frame)
+    return frame if body is text else pl.concat([frame.clear(len(text) - len(body)), frame])
+
+
+def tidy(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text cells with no space around them, nor what keeps a spreadsheet from running them."""
+    texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
+    cells = unshield(stack(texts).str.strip_chars().str.strip_prefix("\ufeff"))  # joined files
+    return frame.with_columns(unstack(cells.set(cells == "", None), [text.name for text in texts]))
+
+
+def _may_be_untidy(text: bytes, separator: str) -> bool:
+    marks = {b'"', b"'", b"\t"} - {separator.encode()}
+    if not text.isascii() or any(mark in text for mark in marks):
+        return True
+    if separator == " " or b" " not in text:
+        return False
+    for codes in _pieces(text):
+        is_space, is_edge = codes == ord(" "), (codes == ord(separator)) | (codes == ord("\n"))
+        if (is_space[1:] & is_edge[:-1]).any() or (is_space[:-1] & is_edge[1:]).any():
+            return True
+    return text.startswith(b" ")
+
+
+def _read_csv(text: bytes, separator: str, names: list[str], kinds: Kinds) -> pl.DataFrame | None:
+    """Parse with numbers where that loses nothing, and else with text for a closer look."""
+    mark = "," if separator != "," and kinds.has_decimal_commas else "."
+    plain = kinds.plain_types(names, mark)
+    fractions = {name: dtype for name, dtype in plain.items() if dtype != pl.Int64}
+    attempts = [plain, *[fractions] * (len(fractions) < len(plain)), *[{}] * bool(fractions)]
+    for types in attempts:
+        try:
+            frame = pl.read_csv(
+                text,
+                has_header=False,
+                separator=separator,
+                schema={name: types.get(name, pl.String) for name in names},
+                decimal_comma=mark == ",",
+                null_values=kinds.missing_words(types) or None,
+                raise_if_empty=False,
+            )
+        except (pl.exceptions.PolarsError, OSError):  # it takes text that starts "x^" for zlib
+            continue
+        if kinds.request.numbers is None and _has_lost_codes(text, separator, frame):
+            continue
+        if types and (b"n" in text or b"N" in text):
+            frame = _without_nan(frame)
+        n_blank = 0
+        if frame[names[-1]].null_count():  # as in a short row
+            n_blank = _count_blank_lines(text)
+            n_separators = _count_outside_text(separator, text, frame)
+            if n_separators != (frame.height - n_blank) * (len(names) - 1):
+                return None
+        # A row of "n/a" is data and an empty row is not, but as numbers they look the same.
+        if types and len(empty_rows(frame)) > n_blank:
+            continue
+        # Polars reads 1.234 as a fraction even where the decimal mark is a comma.
+        if not (types and mark == "," and _count_outside_text(".", text, frame)):
+            return frame
+    return None
+
+
+def _without_nan(frame: pl.DataFrame) -> pl.DataFrame:
+    floats = (column for column in frame.iter_columns() if column.dtype == pl.Float64)
+    holed = [column.fill_nan(None) for column in floats if np.isnan(column.sum())]
+    return frame.with_columns(holed) if holed else frame
+
+
+def _pieces(text: bytes) -> Iterator[np.ndarray]:
+    """Whole lines, few enough to stay in the processor's cache over several passes."""
+    start = 0
+    while start < len(text):
+        end = text.find(b"\n", start + _PIECE_BYTES) + 1 or len(text)
+        yield np.frombuffer(text, np.uint8, end - start, start)
+        start = end
+
+
+def _count_blank_lines(text: bytes) -> int:
+    ends = (codes == ord("\n") for codes in _pieces(text))
+    return sum(int(is_end[0]) + np.count_nonzero(is_end[1:] & is_end[:-1]) for is_end in ends)
+
+
+def count_byte(character: str, text: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    if character.encode() not in text:
+        return 0
+    return sum(np.count_nonzero(codes == ord(character)) for codes in _pieces(text))
+
+
+def _count_outside_text(character: str, text: bytes, frame: pl.DataFrame) -> int:
+    """How often `character` stands in `text`, other than in the text cells of its `frame`."""
+    total = count_byte(character, text)
+    texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
+    if total and texts and (character == "." or b'"' in text):
+        total -= int(stack(texts).str.count_matches(character, literal=True).sum())
+    return total
+
+
+def _has_lost_codes(text: bytes, separator: str, frame: pl.DataFrame) -> bool:
+    """Whether a column of whole numbers has a code, such as 007 or a telephone number."""
+    wholes = [column for column in frame.iter_columns() if column.dtype == pl.Int64]
+    if not wholes:
+        return False
+    if any(abs(end or 0) >= 10**15 for column in wholes for end in (column.min(), column.max())):
+        return True
+    n_codes = sum(_count_padded(codes, separator) for codes in _pieces(text))
+    if b"+" in text:
+        n_codes += _lines(text).str.count_matches(r"\+[0-9]{9}").item()
+    texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
+    if n_codes and texts:
+        cells = stack(texts).str
+        n_codes -= cells.count_matches(r"\+[0-9]{9}").sum() if b"+" in text else 0
+        n_codes -= cells.contains(r"^\s*0[0-9]+\s*$").sum()
+    return n_codes > 0
+
+
+def _count_padded(codes: np.ndarray, separator: str) -> int:
+    """How many words are two digits or more, and start with a zero."""
+    is_edge = (codes == ord(separator)) | (codes <= ord('"'))  # or white space
+    starts = (codes[:-1] == ord("0")) & (codes[1:] - np.uint8(ord("0")) < 10)
+    starts[1:] &= is_edge[:-2]
+    places, count = np.flatnonzero(starts) + 1, 0
+    for _ in range(_LONGEST_WHOLE):
+        if not len(places):
+            break
+        places += 1
+        count += np.count_nonzero(is_edge[places])
+        places = places[codes[places] - np.uint8(ord("0")) < 10]
+    return count
+
+
+def _quotes_enclose_cells(text: bytes, separator: str) -> bool:
+    end = rf"\x{ord(separator):02x}\n"
+    return _lines(text).str.contains(rf'^(?:(?:(?:"[^"]*")+|[^"{end}]*)[{end}])*$').item()
+
+
+def _lines(text: bytes) -> pl.Series:
+    return pl.Series([text]).cast(pl.String)
