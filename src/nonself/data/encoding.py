@@ -5,6 +5,7 @@ import numpy as np
 from nonself.checks.settings import check_choice
 from nonself.data.scaling import quantiles, robust_scale, summarise
 from nonself.data.schema import UNSEEN, Schema
+from nonself.kernels.compiling import kernel
 from nonself.persist.archive import Saved, Storable, require
 
 FAR = 1e9  # no coordinate passes this, so that squares stay finite even in float32
@@ -41,13 +42,10 @@ class Encoder(Storable):
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         """Give C-ordered float64 points, numbers first."""
-        numbers = values.take(self.numbers, axis=1) if len(self.categories) else values
-        with np.errstate(over="ignore"):
-            scaled = numbers - self.centre
-            scaled /= self.scale
-        if (empty := np.isnan(scaled)).any():
-            scaled = np.where(empty, (self.fill - self.centre) / self.scale, scaled)
-        np.clip(scaled, -FAR, FAR, out=scaled)
+        columns = np.arange(values.shape[1])[self.numbers]  # the kernel checks no bounds
+        scaled = np.empty((len(values), len(columns)))
+        values = np.require(values, np.float64, ("C", "A", "W"))
+        _scale(values, columns, self.fill, self.centre, self.scale, scaled)
         return self.append_categories(scaled, values)
 
     def append_categories(self, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -87,7 +85,7 @@ class Encoder(Storable):
 
     def _check_state(self) -> None:
         require(self.fill.shape == self.centre.shape == self.scale.shape, "scales")
-        require(self.scale.shape == self.numbers.shape, "scales")
+        require(self.scale.shape == self.numbers.shape == (self.numbers.size,), "scales")
         require(self.slots.shape == self.categories.shape, "dimensions")
         require(((self.slots > 1) & (self.slots <= _MAX_SLOTS + 1)).all(), "dimensions")
 
@@ -109,3 +107,21 @@ def _statistics(values: np.ndarray, scaling: str) -> np.ndarray:
         return np.array([fill, low, span])
     varies = (low < high) & (deviation > 0)
     return np.array([fill, np.where(low < high, mean, low), np.where(varies, deviation, span)])
+
+
+@kernel
+def _scale(
+    values: np.ndarray,
+    columns: np.ndarray,
+    fill: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    scaled: np.ndarray,
+) -> None:
+    for row in range(len(values)):
+        for at in range(len(columns)):
+            scaled[row, at] = values[row, np.uintp(columns[at])]
+        for at in range(len(columns)):
+            cell = scaled[row, at]
+            cell = ((cell if cell == cell else fill[at]) - centre[at]) / scale[at]
+            scaled[row, at] = min(max(cell, -FAR), FAR)

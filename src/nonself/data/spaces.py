@@ -13,6 +13,7 @@ from nonself.data.scaling import LARGEST, quantile_sample, summarise
 from nonself.data.schema import Schema
 from nonself.kernels.affinity import HAMMING
 from nonself.kernels.curves import Curves
+from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
 ORDERS = {
@@ -28,6 +29,7 @@ _MAX_ORDER = 30  # FAR to this power is still finite
 _MAX_WHITENED_DIMS = 2_000
 _LEAST_VARIANCE = 1e-6
 _RANK_KNOTS = 256
+_MOST_FLOAT64_DIMS = 128
 
 
 class Space(Storable):
@@ -43,6 +45,7 @@ class Space(Storable):
     _saved = Saved(None, "order numbers low high")
 
     order: float
+    _cell_type: type = np.float64  # of the points that a fit makes, which the engine then works in
 
     def __init__(self, values: np.ndarray, schema: Schema, bounds: Any) -> None:
         self.numbers = np.flatnonzero(schema.n_categories == 0)
@@ -86,14 +89,21 @@ class Space(Storable):
 
     def embed(self, values: np.ndarray) -> np.ndarray:
         """Like `transform`, for rows to learn from: an infinite cell stops at the world's end."""
-        return self.transform(self._clip(values))
+        return map_blocks(
+            lambda rows: self.transform(self._clip(rows)).astype(self._cell_type, copy=False),
+            values,
+        )
 
     def overshoot(self, values: np.ndarray) -> np.ndarray:
         """How far each cell lies outside the known world, in widths of that world."""
+        clipped, excess = self._clip(values), np.zeros(values.shape)
+        outside = np.flatnonzero((values != clipped) & (values == values))
+        widths = np.ones(values.shape[1])
+        widths[self.numbers] = self.high - self.low
         with np.errstate(over="ignore"):
-            excess = np.abs(values - self._clip(values))
-            excess[:, self.numbers] /= self.high - self.low
-        return np.fmax(excess, 0).clip(max=FAR)
+            gaps = np.abs(values.take(outside) - clipped.take(outside))
+            excess.put(outside, (gaps / widths[outside % len(widths)]).clip(max=FAR))
+        return excess
 
     def _clip(self, values: np.ndarray) -> np.ndarray:
         low, high = np.full((2, values.shape[1]), [[-np.inf], [np.inf]])
@@ -127,6 +137,10 @@ class RealSpace(Space):
         self.whitening = self.colouring = None
         if metric == "mahalanobis":
             self.whitening, self.colouring = _whiten(self.embed(values))
+        # Twice as fast, and precise enough for scaled numbers whose powers cannot overflow.
+        is_safe = scaling != "none" and self.order in (1, 2, np.inf)
+        if is_safe and self.encoder.n_dims > _MOST_FLOAT64_DIMS:
+            self._cell_type = np.float32
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         return self._whitened(self.encoder.transform(self._rank(values)))
@@ -140,7 +154,7 @@ class RealSpace(Space):
         points = self.box[0] + points * (self.box[1] - self.box[0])
         if len(self.encoder.categories):
             points = self.encoder.transform(self.encoder.inverse(points))
-        return self._whitened(points)
+        return self._whitened(points).astype(self._cell_type, copy=False)
 
     def by_column(self, gaps: np.ndarray) -> np.ndarray:
         return self.encoder.by_column(np.abs(gaps) ** min(self.order, _MAX_ORDER))

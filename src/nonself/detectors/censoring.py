@@ -12,6 +12,7 @@ Draw = Callable[[int], np.ndarray]
 _DRAWS_PER_SURVIVOR = 100
 _LARGEST_BATCH_CELLS = 1 << 21
 _RADIUS_SAMPLE = 500
+_PROBE_WORK, _FEWEST_PROBES = 20_000_000_000, 200
 
 
 class Survivors(NamedTuple):
@@ -38,7 +39,7 @@ def select(
     order: float,
 ) -> Survivors:
     """Like `censor`, for any rule on a candidate's distance to its nearest self point."""
-    points, clearances = [np.empty((0, own.shape[1]))], [np.empty(0)]
+    points, clearances = [own[:0]], [np.empty(0)]
     n_drawn, n_kept, limit = 0, 0, _DRAWS_PER_SURVIVOR * count
     while n_kept < count and n_drawn < limit:
         expected = (count - n_kept) * (n_drawn + 1) // (n_kept + 1)
@@ -60,15 +61,21 @@ def mutate(own: np.ndarray, count: int, rng: np.random.Generator, reach: float =
     """
     n_points, n_dims = own.shape
     mutants = own[rng.integers(n_points, size=count)].astype(np.float64, copy=False)
-    changed = rng.random((count, n_dims), np.float32) < float(n_dims) ** -rng.random((count, 1))
+    chances = (float(n_dims) ** -rng.random((count, 1))).astype(np.float32)
+    changed = rng.random((count, n_dims), np.float32) < chances
     changed[np.arange(count), rng.integers(n_dims, size=count)] = True
     sizes = reach * 10 ** rng.uniform(-0.5, 0.5, count)
     borrows = rng.random((count, 1)) < 0.5
-    rows, dims = np.nonzero(changed & borrows)
+    rows, dims = divmod(np.flatnonzero(changed & borrows), n_dims)
     mutants[rows, dims] = own[rng.integers(n_points, size=len(rows)), dims]
-    rows, dims = np.nonzero(changed & ~borrows)
+    rows, dims = divmod(np.flatnonzero(changed & ~borrows), n_dims)
     mutants[rows, dims] += sizes[rows] * _spread(own)[dims] * rng.standard_normal(len(rows))
     return mutants
+
+
+def count_probes(own: np.ndarray, usual: int) -> int:
+    """How many points an estimate may measure against all of `own`: fewer if that is huge."""
+    return min(usual, max(_FEWEST_PROBES, _PROBE_WORK // own.size))
 
 
 def self_radius(
@@ -77,7 +84,7 @@ def self_radius(
     """The distance within which `share` of the self points have another self point."""
     if len(own) < 2:
         return 0.0
-    sample = own[rng.permutation(len(own))[:_RADIUS_SAMPLE]]
+    sample = own[rng.permutation(len(own))[: count_probes(own, _RADIUS_SAMPLE)]]
     gaps = nearest(sample, own, 2, order)[0][:, 1]
     return float(np.quantile(gaps, share, method="lower"))
 

@@ -15,6 +15,7 @@ from nonself.kernels.compiling import inner_kernel, kernel
 HAMMING = 0.0  # the order that counts the dimensions that differ
 
 _GROUP = 6  # their sums take twelve of the sixteen AVX2 registers
+_CACHE_BYTES, _MOST_TILES = 1 << 19, 8  # tiles that meet a group of cells while it is at hand
 
 
 @inner_kernel
@@ -114,6 +115,19 @@ def _merge(group: Any, first: int, best: np.ndarray, positions: np.ndarray) -> N
         lanes.store(positions, slot * width, held[1])
 
 
+@inner_kernel
+def _find_least(
+    tiles: np.ndarray, cells: np.ndarray, order: float, best: np.ndarray, positions: np.ndarray
+) -> None:
+    k, width = best.shape[1], lanes.line_width(best)
+    for first in range(0, len(cells), _GROUP):
+        for at in range(len(tiles)):
+            group = _measure(tiles[at], cells, first, order)
+            worst = lanes.load(best[at], (k - 1) * width, width)
+            if lanes.any_less(_least(group, worst), worst):
+                _merge(group, first, best[at], positions[at])
+
+
 @kernel
 def _vectors(count: int, like: np.ndarray) -> np.ndarray:
     """Room for `count` vectors, aligned so that none straddles two cache lines."""
@@ -153,20 +167,22 @@ def least_powers(
     points: np.ndarray, cells: np.ndarray, order: float, powers: np.ndarray, found: np.ndarray
 ) -> None:
     """Fill `powers` with each point's least distances, unrooted, and `found` with their cells."""
-    k, width = powers.shape[1], lanes.line_width(cells)
-    tile, best = _vectors(cells.shape[1], cells), _vectors(k, cells)
+    k, width, n_dims = powers.shape[1], lanes.line_width(cells), cells.shape[1]
+    most = max(1, min(_MOST_TILES, _CACHE_BYTES // (lanes.LINE_BYTES * max(n_dims, 1))))
+    most = most if cells.nbytes > _CACHE_BYTES else 1
+    tiles = _vectors(most * n_dims, cells).reshape(most, n_dims, width)
+    best = _vectors(most * k, cells).reshape(most, k, width)
     positions = np.empty(best.shape, dtype=np.int32)
-    for start in range(0, len(points), tile.shape[1]):
-        used = _fill_tile(tile, points, start)
-        for slot in range(k):
-            for lane in range(tile.shape[1]):
-                best[slot, lane], positions[slot, lane] = np.inf if lane < used else -1, slot
-        for first in range(0, len(cells), _GROUP):
-            group = _measure(tile, cells, first, order)
-            worst = lanes.load(best, (k - 1) * width, width)
-            if lanes.any_less(_least(group, worst), worst):
-                _merge(group, first, best, positions)
-        for lane in range(used):
+    for start in range(0, len(points), most * width):
+        n_tiles = min(most, -(-(len(points) - start) // width))
+        for at in range(n_tiles):
+            used = _fill_tile(tiles[at], points, start + at * width)
             for slot in range(k):
-                powers[start + lane, slot] = best[slot, lane]
-                found[start + lane, slot] = positions[slot, lane]
+                for lane in range(width):
+                    best[at, slot, lane] = np.inf if lane < used else -1
+                    positions[at, slot, lane] = slot
+        _find_least(tiles[:n_tiles], cells, order, best, positions)
+        for row in range(min(most * width, len(points) - start)):
+            for slot in range(k):
+                powers[start + row, slot] = best[row // width, slot, row % width]
+                found[start + row, slot] = positions[row // width, slot, row % width]

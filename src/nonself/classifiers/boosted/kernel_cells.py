@@ -3,6 +3,7 @@
 import numpy as np
 
 from nonself.data.scaling import robust_scale
+from nonself.kernels.affinity import pairwise
 from nonself.persist.archive import Saved, Storable, require
 from nonself.stats.ridge import CellRidge
 
@@ -41,7 +42,7 @@ class KernelCells(Storable):
         points = self._points(features)
         chosen = rng.choice(len(rarity), min(_CELLS, len(rarity)), False, rarity / rarity.sum())
         self.cells = points[chosen]
-        near = self._nearness(points)
+        near = self._nearness(points).astype(np.float64)
         ridge = CellRidge(_RIDGE * np.clip(len(rarity) / 1_000, 1, 4) * near[chosen], len(targets))
         ridge.add(near, targets.T, weights)
         self.votes = ridge.solve()
@@ -52,15 +53,16 @@ class KernelCells(Storable):
 
     def _points(self, features: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            points = np.arcsinh((features - self.centre) / self.spread)
-        points[np.isnan(points)] = 0
-        return points.clip(-_FARTHEST, _FARTHEST).T.astype(np.float64)
+            points = features - self.centre
+            points /= self.spread
+        np.arcsinh(points, out=points).clip(-_FARTHEST, _FARTHEST, out=points)
+        np.copyto(points, 0, where=np.isnan(points))
+        return np.ascontiguousarray(points.T)
 
     def _nearness(self, points: np.ndarray) -> np.ndarray:
-        reach = _REACH / points.shape[1]
-        exponent = points @ (2 * reach * self.cells.T)
-        exponent -= reach * np.einsum("ij,ij->i", points, points)[:, None]
-        exponent -= reach * np.einsum("ij,ij->i", self.cells, self.cells)
+        exponent = pairwise(points, self.cells)
+        exponent *= exponent
+        exponent *= -_REACH / points.shape[1]
         return np.exp(exponent, out=exponent)
 
     def _check_state(self) -> None:

@@ -14,6 +14,7 @@ from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, require
 
 _TRIALS_PER_ROW, _FEWEST_TRIALS, _MOST_TRIALS = 60, 5_000, 500_000
+_MOST_TRIAL_CELLS = 150_000_000
 _COMPACTION_ROWS = 4_000
 _WINDOW = 1_000  # the latest rows of a stream, for replay, the grid and compaction
 _REPLAYS = 7
@@ -27,7 +28,8 @@ class ClassifierSystem(BaseClassifier):
     max_rules : with a number, predict by a list of at most so many rules, which is `rules_`.
         With None the whole population votes, and `rules_` is a summary of it.
     population_size : the most rules that live at once, copies included
-    n_trials : the rows shown in `fit`; "auto" is 60 passes, but 5,000 to 500,000 rows
+    n_trials : the rows shown in `fit`; "auto" is 60 passes, but 5,000 to 500,000 rows, and
+        fewer past 300 columns
     n_jobs : threads for predicting
     random_state : the seed
 
@@ -138,7 +140,8 @@ class ClassifierSystem(BaseClassifier):
 
     def _count_trials(self, n_rows: int) -> int:
         if is_auto(self.n_trials):
-            return min(max(_TRIALS_PER_ROW * n_rows, _FEWEST_TRIALS), _MOST_TRIALS)
+            most = min(_MOST_TRIALS, _MOST_TRIAL_CELLS // len(self.schema_.names))
+            return max(min(_TRIALS_PER_ROW * n_rows, most), _FEWEST_TRIALS)
         check_count("n_trials", self.n_trials)
         return int(self.n_trials)
 

@@ -49,6 +49,17 @@ _ONE = np.uint64(1)
 
 
 @kernel
+def find_levels(values: np.ndarray, cuts: np.ndarray, levels: np.ndarray) -> None:
+    """Count the cuts at or below each cell. `cuts` has a row for each column, padded with NaN."""
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            cell, level = values[row, column], 0
+            for at in range(cuts.shape[1]):
+                level += cuts[column, at] <= cell
+            levels[row, column] = level + (cell == cell)
+
+
+@kernel
 def vote(
     rows: np.ndarray,
     index: np.ndarray,
@@ -263,9 +274,14 @@ def _mutate(
 @kernel
 def _find_host(child: np.ndarray, rules: np.ndarray, bounds: np.ndarray, niche: np.ndarray) -> int:
     """A rule of the niche that equals the child, or is proven and subsumes it; or -1."""
+    telling = 0  # a column with a condition, where most rules differ from the child at once
+    while telling < child.shape[1] - 1 and not child[LOW, telling]:
+        telling += 1
     for slot in niche:
         rule = rules[slot]
         proven = rule.experience > _PROVEN and rule.accuracy > _ACCURATE
+        if not proven and bounds[slot, LOW, telling] != child[LOW, telling]:
+            continue
         column = 0
         while rule.numerosity and column < child.shape[1]:
             below = np.int64(child[LOW, column]) - np.int64(bounds[slot, LOW, column])

@@ -56,12 +56,11 @@ class Population(Storable):
     def levels(self, values: np.ndarray) -> np.ndarray:
         """The level of each cell: 0 if it is empty, unseen or a very rare category."""
         levels = np.empty(values.shape, dtype=np.uint8)
-        for column, cuts in enumerate(self.cuts):
+        require(values.shape[1] == len(self._cut_table), "columns")
+        ucs_kernels.find_levels(np.ascontiguousarray(values), self._cut_table, levels)
+        for column in self._categories:
             cells = values[:, column]
-            if cuts is None:
-                levels[:, column] = np.where(cells < self.tops[column], cells + 1, 0)
-            else:
-                levels[:, column] = (cuts.searchsorted(cells, side="right") + 1) * (cells == cells)
+            levels[:, column] = np.where(cells < self.tops[column], cells + 1, 0)
         return levels
 
     def learn(self, values: np.ndarray, codes: np.ndarray, order: np.ndarray, n_new: int) -> None:
@@ -102,6 +101,11 @@ class Population(Storable):
 
     def _rebuild(self) -> None:
         """Index the rules by the levels that they accept."""
+        self._categories = [column for column, cuts in enumerate(self.cuts) if cuts is None]
+        self._cut_table = np.full((len(self.cuts), _N_RANGES), np.nan)
+        for row, cuts in zip(self._cut_table, self.cuts, strict=True):
+            if cuts is not None:
+                row[: len(cuts)] = cuts
         self._starts = np.cumsum([0, *(self.tops + 1)])
         index = np.zeros((self._starts[-1] + 1, 8 * -(-len(self.rules) // 64)), dtype=np.uint8)
         used = -(-len(self.rules) // 8)

@@ -91,6 +91,7 @@ class AIRS(MemoryClassifier):
         self, antigens: np.ndarray, codes: np.ndarray, room: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         check_count("max_rounds", self.max_rounds)
+        cell_type, antigens = antigens.dtype, antigens.astype(np.float64, copy=False)
         order, sample = self.space_.order, antigens[-_THRESHOLD_ROWS:]
         box = np.array([antigens.min(axis=0), antigens.max(axis=0)])
         diameter = float(pairwise(box[:1], box[1:], order)[0, 0]) or 1.0
@@ -114,7 +115,9 @@ class AIRS(MemoryClassifier):
             raise InputError("The pool would be too large: lower clonal_rate or resources.")
         pools = np.empty((2, size, antigens.shape[1]))
         noise = rng.random(_NOISE + 2 * antigens.shape[1])
-        return _learn(antigens, codes, len(self.classes_), room, rates, box, pools, noise, rng)
+        n_classes = len(self.classes_)
+        cells, classes = _learn(antigens, codes, n_classes, room, rates, box, pools, noise, rng)
+        return cells.astype(cell_type, copy=False), classes
 
 
 @vector_kernel

@@ -180,7 +180,7 @@ class SelectionCascade(BaseClassifier):
     ) -> np.ndarray:
         def affinity(cells: np.ndarray) -> np.ndarray:
             far, near = (self._distance(cells, rows, _BOUND_ROWS) for rows in (avoided, matched))
-            return far / np.maximum(far + near, 1e-300)
+            return far / np.maximum(far + near, np.finfo(far.dtype).tiny)
 
         affinities = affinity(points)
         for _ in range(self.n_generations * _CLONES):

@@ -93,7 +93,7 @@ class ClonalClassifier(MemoryClassifier):
                 guides = antigens[by_owner.take(firsts + rng.integers(bound.clip(1)), mode="clip")]
                 steps = 1 if order == HAMMING else rng.random((len(cells), 1))
                 steps = steps * chance_genes(rates, cells.shape[1], rng)
-                clones = parents + steps * (guides - parents)
+                clones = (parents + steps * (guides - parents)).astype(cells.dtype, copy=False)
                 tried = np.bincount(owners, paired(antigens, clones, owners, order), len(cells))
                 better = tried < losses
                 cells[better], losses[better] = clones[better], tried[better]

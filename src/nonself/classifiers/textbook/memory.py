@@ -16,10 +16,13 @@ from nonself.stats.ridge import CellRidge
 
 MOST_ANTIGENS = 20_000
 
+_MOST_VALUES = 10_000_000  # in the rows that a fit learns from
+_FEWEST_ROWS = 5_000
 _USUAL_CELLS = 1_000
 _MOST_WEIGHED_CELLS = 5_000
 _RIDGE = 0.5
 _BLOCK = 1_000
+_VOTING_ROWS = 128
 
 
 class MemoryClassifier(BaseClassifier):
@@ -57,7 +60,8 @@ class MemoryClassifier(BaseClassifier):
         order = rng.permutation(len(values))
         leaders = np.unique(codes[order], return_index=True)[1]
         order = np.append(order[leaders], np.delete(order, leaders))
-        antigens, codes = self.space_.embed(values)[order], codes[order]
+        order = order[: max(_FEWEST_ROWS, 2 * room, _MOST_VALUES // values.shape[1])]
+        antigens, codes = self.space_.embed(values[order]), codes[order]
         self.cells_, self.cell_classes_ = self._remember(antigens, codes, room, rng)
         self.strengths_: np.ndarray | None = None
         if self.vote == "learned":
@@ -92,7 +96,7 @@ class MemoryClassifier(BaseClassifier):
         ridge = CellRidge(_RIDGE * penalty, len(self.shares_))
         for start in reversed(range(0, len(antigens), _BLOCK)):
             block = slice(start, start + _BLOCK)
-            binding = self._binding(antigens[block])
+            binding = self._binding(antigens[block]).astype(np.float64, copy=False)
             ridge.add(binding, targets(block))
         self.strengths_ = ridge.solve()
         # What the first block's rows would get if each were left out sets the confidence.
@@ -107,9 +111,8 @@ class MemoryClassifier(BaseClassifier):
     def _probabilities(self, values: np.ndarray) -> np.ndarray:
         points, strengths = self.space_.transform(values), self.strengths_
         if strengths is not None:
-            votes = map_blocks(
-                lambda block: self._binding(block) @ strengths, points, block_cells=0
-            )
+            cells = _VOTING_ROWS * points.shape[1]
+            votes = map_blocks(lambda block: self._binding(block) @ strengths, points, None, cells)
             return softmax(self.sharpness_ * (votes + self.shares_), axis=1)
         k = min(self.n_neighbors, len(self.cells_))
         voters = self.cell_classes_[nearest(points, self.cells_, k, self.space_.order)[1]]

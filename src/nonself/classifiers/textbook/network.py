@@ -177,13 +177,17 @@ class ImmuneNetwork(ClusterMixin, Estimator):
         ranks = ranked_cloning(gaps.shape[1], self.n_clones)
         gaps, rows = gaps[:, ranks], np.arange(len(antigens))
         # A clone moves towards the antigen, by a larger share the farther its parent is.
-        moves = rng.random(gaps.shape) * (2 * gaps / np.maximum(gaps + radius, 1e-300))
+        moves = rng.random(gaps.shape) * (
+            2 * gaps / np.maximum(gaps + radius, np.finfo(gaps.dtype).tiny)
+        )
         best = np.argsort(np.abs(1 - moves) * gaps, axis=1)
         kept, distances, earlier = [], [], list[np.ndarray]()
         for chosen in best.T[: max(1, round(self.kept_share * len(ranks)))]:
             parents, steps = cells[selected[rows, ranks[chosen]]], moves[rows, chosen][:, None]
             steps = rng.random(parents.shape) < steps if order == HAMMING else steps
-            clones = parents + steps * (antigens - parents)
+            clones = antigens - parents
+            clones *= steps.astype(clones.dtype)
+            clones += parents
             apart = paired(clones, antigens, rows, order)
             lives = apart <= self._death_radius()
             for sibling in earlier:

@@ -8,7 +8,7 @@ import numpy as np
 from nonself.base.detector import BaseDetector
 from nonself.checks.settings import check_amount, check_count, is_auto
 from nonself.data.spaces import Space, learn_space
-from nonself.detectors.censoring import Draw, Survivors, censor, mutate, self_radius
+from nonself.detectors.censoring import Draw, Survivors, censor, count_probes, mutate, self_radius
 from nonself.kernels.affinity import depth, nearest
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, require
@@ -39,6 +39,9 @@ class SelectionDetector(BaseDetector):
         """Set `detectors_`, `radii_`, `stop_reason_` and `is_complete_` from the self points."""
         raise NotImplementedError
 
+    def _review(self, own: np.ndarray, rng: np.random.Generator) -> None:
+        """Measure what is wanted of the final detectors alone, and not of each fold's."""
+
     def _margin(self, points: np.ndarray) -> np.ndarray:
         """Positive for exactly the points that the textbook rule calls non-self."""
         raise NotImplementedError
@@ -67,6 +70,7 @@ class SelectionDetector(BaseDetector):
         scores = super()._fit_and_score_unseen(values, rng)
         if len(scores) < len(values):
             self._fit(values, rng)  # the held-out rows are self too
+        self._review(vars(self).pop("_own"), rng)
         if not self.is_complete_:
             warnings.warn(self.stop_reason_, stacklevel=2)
         return scores
@@ -82,6 +86,7 @@ class SelectionDetector(BaseDetector):
             if is_auto(self.self_radius)
             else check_amount("self_radius", self.self_radius)
         )
+        self._own = own
         self.reference_ = own[rng.permutation(len(own))[:_REFERENCE_ROWS]]
         self._select(own, np.random.default_rng(self._seed))
 
@@ -128,10 +133,10 @@ class NegativeDetector(SelectionDetector):
             return depth(points, self.detectors_, self.radii_, self.space_.order)
         return self.radii_[0] - nearest(points, self.detectors_, order=self.space_.order)[0][:, 0]
 
-    def _fit_and_score_unseen(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        scores = super()._fit_and_score_unseen(values, rng)
-        own = self.space_.embed(values)
-        draw = self._candidate_source("uniform", own, rng)
-        fresh = censor(draw, own, _COVERAGE_DRAWS, self.self_radius_, self.space_.order).points
+    def _review(self, own: np.ndarray, rng: np.random.Generator) -> None:
+        draw, count = (
+            self._candidate_source("uniform", own, rng),
+            count_probes(own, _COVERAGE_DRAWS),
+        )
+        fresh = censor(draw, own, count, self.self_radius_, self.space_.order).points
         self.coverage_ = float(np.mean(self._margin(fresh) > 0)) if len(fresh) else float("nan")
-        return scores
