@@ -8,18 +8,20 @@ from nonself.base.detector import BaseDetector
 from nonself.checks.settings import check_count
 from nonself.data.encoding import Encoder
 from nonself.detectors.censoring import artificial_anomalies, self_radius
+from nonself.detectors.perceptron import BATCH, answer, train
 from nonself.kernels.affinity import nearest
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import Saved, require
-
-Layers = list[tuple[np.ndarray, np.ndarray]]
+from nonself.persist.archive import Saved, Storable, require
+from nonself.stats.axes import principal_axes
 
 # The hidden layers of each network, on standardised and on whitened columns.
 _STANDARD, _WHITENED = ((64, 64), (256,)), ((64, 64),)
-_BATCH, _STEPS_A_ROUND = 200, 20
 _ANOMALIES_A_STEP = 20
 _MOST_ROWS, _MOST_CELLS = 6_000, 4_000_000
 _AXES, _SHRINKAGE = 64, 0.3
+_MOST_INPUTS, _WIDE_AXES, _ROWS_AN_AXIS = 200, 16, 8
+_LEAST_VARIANCE = 1e-4
+_REST_WEIGHT = 0.3  # for each deviation of the distance from the axes
 _EXEMPLARS, _SUSPECTS = 512, 8
 
 
@@ -41,7 +43,11 @@ class NeuralDetector(BaseDetector):
     networks_ : for each network, the weights and biases of its layers
     """
 
-    _saved = Saved("neural-detector", "encoder_ box_ exemplars_ networks_ level_")
+    _saved = Saved(
+        "neural-detector", "encoder_ box_ exemplars_ networks_ level_", optional="leading_"
+    )
+
+    leading_: "LeadingAxes | None" = None
 
     def __init__(
         self,
@@ -59,18 +65,22 @@ class NeuralDetector(BaseDetector):
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
         check_count("n_steps", self.n_steps)
         self.encoder_ = Encoder(values, self.schema_)
-        room = max(_BATCH, _MOST_CELLS // self.encoder_.n_dims)
+        room = max(BATCH, _MOST_CELLS // self.encoder_.n_dims)
         own = self.encoder_.transform(values[rng.permutation(len(values))[: min(room, _MOST_ROWS)]])
         self.box_ = np.array([own.min(axis=0), own.max(axis=0)])
         self.exemplars_ = own[:_EXEMPLARS].astype(np.float32)
-        n_steps, n_numbers = int(self.n_steps), len(self.encoder_.numbers)
-        count = min(2 * room, max(_BATCH, _ANOMALIES_A_STEP * n_steps))
-        lesson = self._make_lesson(own, count, rng)
-        self.networks_ = [_train(*lesson, hidden, n_steps, rng) for hidden in _STANDARD]
-        whitening = _Whitening(own[:, :n_numbers], rng)
-        lesson = self._make_lesson(whitening(own), count, rng)
+        self.leading_ = LeadingAxes(own, rng) if self.encoder_.n_dims > _MOST_INPUTS else None
+        inputs = self.leading_.split(own)[0] if self.leading_ else own
+        n_steps = int(self.n_steps)
+        n_numbers = inputs.shape[1] if self.leading_ else len(self.encoder_.numbers)
+        count = max(BATCH, _ANOMALIES_A_STEP * n_steps)
+        count = min(count, 2 * _MOST_CELLS // inputs.shape[1])
+        lesson = self._make_lesson(inputs, count, rng)
+        self.networks_ = [train(*lesson, hidden, n_steps, rng) for hidden in _STANDARD]
+        whitening = _Whitening(inputs[:, :n_numbers], rng)
+        lesson = self._make_lesson(whitening(inputs), count, rng)
         for hidden in _WHITENED:
-            (weights, biases), *others = _train(*lesson, hidden, n_steps, rng)
+            (weights, biases), *others = train(*lesson, hidden, n_steps, rng)
             self.networks_.append([(whitening(weights.T).T.copy(), biases), *others])
         # Training leaves each fit at a level of its own, and folds must agree to calibrate.
         self.level_ = 0.0
@@ -93,7 +103,7 @@ class NeuralDetector(BaseDetector):
     def _redraw_categories(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Give a mutated category a real one, or the networks would learn only to spot blends."""
         encoder, n_numbers = self.encoder_, len(self.encoder_.numbers)
-        if not len(encoder.categories):
+        if self.leading_ or not len(encoder.categories):
             return points
         values = encoder.inverse(points)
         blends = encoder.by_column(abs(points - encoder.transform(values)))[:, encoder.categories]
@@ -113,8 +123,9 @@ class NeuralDetector(BaseDetector):
         def judge(block: np.ndarray) -> np.ndarray:
             inside = block.clip(*self.box_)
             beyond = block - inside
-            answers = sum(_answer(layers, inside) for layers in self.networks_)
-            return answers / len(self.networks_) + np.sqrt(np.einsum("ij,ij->i", beyond, beyond))
+            inputs, rest = self.leading_.split(inside) if self.leading_ else (inside, 0.0)
+            answers = sum(answer(layers, inputs) for layers in self.networks_) / len(self.networks_)
+            return answers + rest + np.sqrt(np.einsum("ij,ij->i", beyond, beyond))
 
         return map_blocks(judge, points, block_cells=256 * points.shape[1]) - self.level_
 
@@ -140,56 +151,35 @@ class NeuralDetector(BaseDetector):
         require(answers.shape == (1,) and np.isfinite(answers), "networks")
 
 
+class LeadingAxes(Storable):
+    """The few directions in which a wide table varies most. Its networks see only these."""
+
+    _saved = Saved("leading-axes", "axes deviations box rest_weight")
+
+    def __init__(self, points: np.ndarray, rng: np.random.Generator) -> None:
+        count = int(np.clip(len(points) // _ROWS_AN_AXIS, 1, _WIDE_AXES))
+        variances, self.axes = principal_axes(points, count, rng)
+        self.deviations = np.sqrt(variances + _LEAST_VARIANCE)
+        along = points @ self.axes.T
+        self.box, self.rest_weight = np.array([along.min(axis=0), along.max(axis=0)]), 1.0
+        self.rest_weight = _REST_WEIGHT / max(self.split(points)[1].std(), _LEAST_VARIANCE**0.5)
+
+    def split(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The standardised place of each point on the axes, and what the rest adds to its score."""
+        along = (points @ self.axes.T).clip(*self.box)
+        rest = along @ self.axes - points
+        return along / self.deviations, self.rest_weight * np.sqrt(
+            np.einsum("ij,ij->i", rest, rest)
+        )
+
+
 class _Whitening:
     """Shrink the leading axes of the numbers. It is symmetric, so it also folds into weights."""
 
     def __init__(self, numbers: np.ndarray, rng: np.random.Generator) -> None:
-        from sklearn.utils.extmath import randomized_svd
-
-        self.axes, variances = np.empty((0, 0)), np.empty(0)
-        if numbers.size:
-            rank, seed = min(_AXES, *numbers.shape), rng.integers(1 << 31)
-            _, lengths, self.axes = randomized_svd(numbers, rank, n_iter=2, random_state=seed)
-            variances = lengths**2 / len(numbers)
+        variances, self.axes = principal_axes(numbers, _AXES, rng)
         self.changes = (variances + _SHRINKAGE) ** -0.5 - 1
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         numbers, others = np.hsplit(points, [self.axes.shape[1]])
         return np.hstack([numbers + (numbers @ self.axes.T * self.changes) @ self.axes, others])
-
-
-def _train(
-    points: np.ndarray,
-    answers: np.ndarray,
-    hidden: tuple[int, ...],
-    n_steps: int,
-    rng: np.random.Generator,
-) -> Layers:
-    """The mean weights of the last third of training, which are steadier than the final ones."""
-    from sklearn.neural_network import MLPRegressor
-
-    network = MLPRegressor(
-        hidden_layer_sizes=hidden,
-        alpha=0.05,
-        batch_size=_BATCH,
-        learning_rate_init=1e-2,
-        shuffle=False,
-        random_state=rng.integers(1 << 31),
-    )
-    n_rounds, history = -(-n_steps // _STEPS_A_ROUND), []
-    for done, steps in enumerate(np.array_split(range(n_steps), n_rounds)):
-        chosen = rng.integers(len(points), size=len(steps) * _BATCH)
-        network.partial_fit(points[chosen], answers[chosen])
-        if len(network.loss_curve_) == done:  # scikit-learn swallows Ctrl-C
-            raise KeyboardInterrupt
-        if 3 * (done + 1) > 2 * n_rounds:
-            history.append([part.copy() for part in network.coefs_ + network.intercepts_])
-    means = [np.array(parts, np.float64).mean(axis=0) for parts in zip(*history, strict=True)]
-    return list(zip(means[: len(hidden) + 1], means[len(hidden) + 1 :], strict=True))
-
-
-def _answer(layers: Layers, points: np.ndarray) -> np.ndarray:
-    for depth, (weights, biases) in enumerate(layers):
-        points = (np.maximum(points, 0, out=points) if depth else points) @ weights
-        points += biases
-    return points[:, 0]

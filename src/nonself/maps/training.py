@@ -7,6 +7,7 @@ import numpy as np
 from nonself.kernels.affinity import nearest
 from nonself.kernels.compiling import vector_kernel
 from nonself.maps.grid import Grid
+from nonself.stats.axes import principal_axes
 
 SAMPLE_ROWS = 2_048
 _ORDERING_STEPS = 8
@@ -38,20 +39,11 @@ def train(
 def _principal_plane(grid: Grid, sample: np.ndarray) -> np.ndarray:
     """Nodes spread over the first two principal components, the longer side along the first."""
     mean = sample.mean(axis=0, dtype=np.float64)
-    lengths, axes = _leading_axes(sample - mean)
+    variances, axes = principal_axes(sample - mean, 2, np.random.default_rng(0))
     plane = grid.positions - grid.positions.mean(axis=0)
     plane /= np.maximum(plane.std(axis=0), 1e-9)
     plane = plane[:, ::-1] if grid.shape[0] > grid.shape[1] else plane
-    return mean + plane[:, : len(axes)] * lengths / len(sample) ** 0.5 @ axes
-
-
-def _leading_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first two singular values and axes, by subspace iteration, which is linear in width."""
-    basis = np.random.default_rng(0).standard_normal((len(centred), 6))
-    for _ in range(3):
-        basis = np.linalg.qr(centred @ (centred.T @ basis))[0]
-    _, lengths, axes = np.linalg.svd(basis.T @ centred, full_matrices=False)
-    return lengths[:2], axes[:2]
+    return mean + plane[:, : len(axes)] * np.sqrt(variances) @ axes
 
 
 def _step(

@@ -24,6 +24,7 @@ MAX_CLASSES = 100
 _MOST_ROWS = 100_000
 _MOST_CELLS = 10_000_000
 _ROWS_IN_ALL_LINEAGES = 160_000
+_CELLS_IN_ALL_LINEAGES = 40_000_000
 _MAJORITY_FOR_EACH_OTHER = 25
 _FEWEST_OF_MAJORITY = 5_000
 _MOST_STAGES = 20
@@ -47,7 +48,8 @@ class ImmuneClassifier(BaseClassifier):
     ----------
     n_receptors : the most receptors that a lineage keeps; 0 turns the search off
     n_generations : generations of cloning and mutation in each search
-    n_lineages : the number of folds, and of lineages. Past 20,000 rows fewer are raised, down to 2.
+    n_lineages : the number of folds, and of lineages. Past 20,000 rows or 5 million cells fewer
+        are raised, down to 2.
     missing_as_evidence : whether a cell's being empty may count for or against a class
     n_jobs : threads; None is one, -1 is every core
     random_state : the seed
@@ -130,7 +132,9 @@ class ImmuneClassifier(BaseClassifier):
         usable = np.setdiff1d(varied, [second for _, second in find_twins(numbers)]).astype(np.intp)
         folds = deal_folds(codes, groups, self.n_lineages, rng)
         # Lineages raised on many rows agree, so fewer of them say as much.
-        n_raised = max(2, _ROWS_IN_ALL_LINEAGES // len(codes))
+        n_raised = max(
+            2, min(_ROWS_IN_ALL_LINEAGES // len(codes), _CELLS_IN_ALL_LINEAGES // values.size)
+        )
         held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)[:n_raised]]
         periods = _periods(np.zeros(len(codes)) if times is None else times, _RECEPTOR_FOLDS)
         if len(np.unique(periods)) < _RECEPTOR_FOLDS - 1:
@@ -190,7 +194,8 @@ class ImmuneClassifier(BaseClassifier):
         return map_blocks(self._probabilities, self._read(X), self.n_jobs, self._block_cells())
 
     def _block_cells(self) -> int:
-        return 1_024 * len(self.schema_.names)  # a block's nearness to the cells stays in cache
+        # A block's nearness to the cells stays in cache. A power of two would crowd its lines.
+        return 1_000 * len(self.schema_.names)
 
     def _probabilities(self, values: np.ndarray) -> np.ndarray:
         columns = self._columns(values)
