@@ -144,3 +144,14 @@ def test_artificial_anomalies_keep_their_distance():
 def test_bad_settings_are_named(model, message):
     with pytest.raises(InputError, match=message):
         model.fit(ring(50))
+
+
+@pytest.mark.filterwarnings("ignore:.*detectors")
+@pytest.mark.parametrize("kind", [NegativeSelection, VDetector])
+def test_the_rate_holds_in_many_columns_whatever_the_seed(kind):
+    for seed in range(2, 8):
+        rng = np.random.default_rng(seed)
+        rows = rng.normal(size=(1_350, 6)) @ rng.normal(size=(6, 300))
+        rows += rng.normal(size=rows.shape)
+        model = kind(100, false_alarm_rate=0.05, random_state=seed).fit(rows[:350])
+        assert np.mean(model.predict(rows[350:]) == -1) < 0.08

@@ -9,7 +9,7 @@ from nonself.base.detector import BaseDetector
 from nonself.checks.settings import check_amount, check_count, is_auto
 from nonself.data.spaces import Space, learn_space
 from nonself.detectors.censoring import Draw, Survivors, censor, count_probes, mutate, self_radius
-from nonself.kernels.affinity import depth, nearest
+from nonself.kernels.affinity import HAMMING, depth, nearest
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, require
 
@@ -125,6 +125,25 @@ class NegativeDetector(SelectionDetector):
     """Balls that hold no self point. A row is non-self if it falls strictly inside one."""
 
     _saved = Saved(None, "coverage_")
+
+    _level = 0.0  # while folds are scored, the usual score of self under the fold's detectors
+
+    def _fit_and_score_unseen(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each fold's scaling and radii shift all its scores, in many columns by more than they
+        vary. So they are measured from the fold's level, and then put at the final one.
+        """
+        scores = super()._fit_and_score_unseen(values, rng)
+        level = vars(self).pop("_level")
+        rounding = 4 * np.spacing(np.abs(scores) + abs(level))  # a tie must not become an alarm
+        return scores + level + rounding
+
+    def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        super()._fit(values, rng)
+        is_graded = self.space_.order != HAMMING
+        self._level = float(np.mean(self._strength(self.reference_))) if is_graded else 0.0
+
+    def _oddness(self, values: np.ndarray) -> np.ndarray:
+        return super()._oddness(values).astype(np.float64) - self._level
 
     def _margin(self, points: np.ndarray) -> np.ndarray:
         if not len(self.detectors_):
