@@ -140,6 +140,13 @@ SIGNALS = {
         lambda owed, earned: 1 - owed + np.minimum(earned, 0),
         risky=LOW,
     ),
+    # Quick assets less current liabilities, over assets, were this year's loss to come again.
+    "quick_surplus_after_another_loss": Formula(
+        ("quick_assets", "current_liabilities", "net_income", "total_assets"),
+        lambda quick, due, income, assets: (quick - due + np.minimum(income, 0)) / assets,
+        "total_assets",
+        LOW,
+    ),
     "last_years_return_on_assets": Formula((PREVIOUS + "return_on_assets",), np.copy, risky=LOW),
 }
 
