@@ -48,6 +48,7 @@ def browser():
 def visit(browser):
     """Open a file offline. The test fails if the page logs an error or asks for anything else."""
     context, faults = browser.new_context(offline=True), []
+    context.set_default_timeout(20_000)
 
     def visit(path, width=1280):
         page = context.new_page()

@@ -10,12 +10,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nonself
+from nonself.base.reasons import Reason, Reasons
 from nonself.maps import NSSOM, SelfOrganizingMap
 from nonself.report import ScoreReport, plot_map, row_map, write_report
-from nonself.report.html import sample
+from nonself.report.html import kept
 from nonself.report.html.charts import ticks
-from nonself.report.html.layout import MARK_RADIUS, MAX_REGIONS, Layout
+from nonself.report.html.layout import MARK_RADIUS, Layout
 from nonself.report.html.page import percent
+from nonself.report.html.regions import MAX_REGIONS
 from nonself.report.html.scores import report_on
 
 
@@ -45,7 +47,7 @@ def test_the_headline_counts_are_the_detectors_own(write, detector, new_rows):
 
 
 def test_normal_rows_are_put_down_to_chance(write, detector, make_readings):
-    assert "Chance can explain" in write(detector, make_readings(2_000, 7))[0]
+    assert "say little of the table" in write(detector, make_readings(2_000, 7))[0]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,9 @@ def test_normal_rows_are_put_down_to_chance(write, detector, make_readings):
 )
 def test_the_chance_that_an_alarm_is_real(write, detector, new_rows, detection_rate, chance):
     words = write(detector, new_rows, base_rate=0.02, detection_rate=detection_rate)[0]
+    assert "No chance that an alarm is real can be given" in words  # 12% of these rows alarm
+    assert "If 2% are abnormal" not in words
+    words = write(detector, new_rows[:304], base_rate=0.02, detection_rate=detection_rate)[0]
     assert f"Chance that an alarm is real {chance} if 2% are abnormal" in words
     assert f"If 2% are abnormal {chance}" in words
 
@@ -63,7 +68,7 @@ def test_every_kind_of_table_gives_the_same_rows(write, detector, new_rows):
     rows = write(detector, new_rows)[1]["rows"]
     assert write(detector, frame[frame.columns[::-1]])[1]["rows"] == rows
     bare = write(detector, new_rows.to_numpy())[1]["rows"]
-    assert [row[:6] + row[7:] for row in bare] == [row[:6] + row[7:] for row in rows]
+    assert [row[:8] + row[9:] for row in bare] == [row[:8] + row[9:] for row in rows]
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
@@ -100,14 +105,14 @@ def test_other_models_are_refused(new_rows):
 
 
 def test_a_sample_keeps_exact_totals_and_each_verdicts_highest_scores(monkeypatch):
-    monkeypatch.setattr(sample, "MAX_ROWS", 400)
-    rng, rows = np.random.default_rng(0), sample.RowSample(None, ["id"], "normal")
+    monkeypatch.setattr(kept, "MAX_ROWS", 400)
+    rng, rows = np.random.default_rng(0), kept.KeptRows(None, ["id"], "normal")
     verdicts = rng.choice(["normal", "unknown", "rare"], 20_000, p=[0.8, 0.199, 0.001])
     scores, frame = rng.normal(size=20_000), pl.DataFrame({"id": np.arange(20_000)})
     for part in np.array_split(np.arange(20_000), 13):
         rows.add(frame[part], {"verdict": verdicts[part], "score": scores[part]})
     assert len(rows.kept["row"]) < 1_300
-    assert_array_equal(rows.kept["texts"][:, 0].astype(int), rows.kept["row"])
+    assert_array_equal(rows.kept["ids"][:, 0].astype(int), rows.kept["row"])
     for code, name in enumerate(rows.verdicts):
         mine, all_scores = rows.kept["verdict"] == code, scores[verdicts == name]
         assert rows.counts[code] == len(all_scores) == round(rows.weights()[mine].sum())
@@ -129,12 +134,46 @@ def test_no_name_hides_a_mark(detector, new_rows):
 
 def test_the_rarest_of_many_verdicts_share_a_region(detector, make_readings):
     verdicts = np.array(["normal", *(f"kind {at}" for at in range(59))] * 5)
-    rows = sample.RowSample(detector.schema_, [], "normal")
+    rows = kept.KeptRows(detector.schema_, [], "normal")
     rows.add(make_readings(300, 7), {"verdict": verdicts, "score": np.arange(300.0)})
     layout = Layout(rows, detector.schema_)
     assert (len(set(layout.owners)), layout.regions[-1].name) == (MAX_REGIONS, "37 rarer kinds")
     on_map = np.bincount(layout.owners, layout.counts)
     assert on_map.tolist() == [region.n_rows for region in layout.regions]
+    assert len({(region.colour, region.shape) for region in layout.regions}) == MAX_REGIONS
+
+
+def test_typical_values_are_those_of_the_nodes_own_rows(write, detector, new_rows):
+    data = write(detector, new_rows)[1]
+    nodes = np.array([row[3] for row in sorted(data["rows"])])
+    heat, counts = data["map"]["planes"][0], data["map"]["counts"]
+    assert 0 in counts and 2 in counts
+    for node, value in enumerate(heat["values"]):
+        median = new_rows["heat"].filter(nodes == node).median()
+        assert value == pytest.approx(median, abs=0.006)
+        assert bool(data["map"]["standouts"][node]) == bool(counts[node])
+    normal = new_rows["heat"].filter(detector.diagnose(new_rows) == "normal")
+    assert heat["usual"] == pytest.approx(normal.median(), abs=0.006)
+
+
+def test_a_node_leads_with_the_column_that_its_rows_alarm_for(detector, make_readings):
+    frame, rows = make_readings(60, 7), kept.KeptRows(detector.schema_, [], "normal")
+    reasons = np.array([Reasons([Reason("noise", 50.0, 55.0, 1.0)])] * 60, dtype=object)
+    rows.add(frame, {"verdict": ["unknown"] * 60, "score": np.ones(60), "reasons": reasons})
+    assert {line[0] for line in Layout(rows, detector.schema_).standouts(1) if line} == {(2, 1)}
+
+
+def test_a_part_of_a_table_keeps_its_row_numbers_and_true_labels(detector, new_rows, tmp_path):
+    rows, report = np.arange(1, 340, 2), ScoreReport(detector)
+    assessed = detector.assess(new_rows[rows])
+    report.add(new_rows[rows], assessed, rows, [f"truth {row + 1}" for row in rows])
+    report.write(tmp_path / "report.html", notes=["A note."])
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    listed = json.loads(re.search(r'application/json">(.*?)</script>', text)[1])["rows"]
+    assert all(row[10] == f"truth {row[0]}" for row in listed)
+    assert all(row[9][0] == new_rows["heat"][row[0] - 1] for row in listed)
+    assert re.search(rf"oddest alarm.*\s.*>Row {rows[assessed['score'].argmax()] + 1}<", text)
+    assert "<li>A note.</li>" in text
 
 
 def test_any_verdicts_can_be_mapped(new_rows):

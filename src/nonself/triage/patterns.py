@@ -16,7 +16,7 @@ from nonself.triage.conditions import spell_rule
 from nonself.triage.departures import measure
 from nonself.triage.grouping import gather
 from nonself.triage.rules import Rule, apply_rules, learn_rules
-from nonself.triage.traits import as_frame, blame_of, read_traits, reasons_at
+from nonself.triage.traits import as_frame, blame_of, read_traits, reasons_at, schema_of
 
 MOST_PATTERNS = 12
 _FEWEST_ALARMS = 8  # fewer are quicker read than summed up
@@ -160,7 +160,7 @@ def find_patterns(
     True, or -1, for each alarm. Rules speak of the columns that `model` learned from, or without
     it of every column that is no identifier or date.
     """
-    finder = PatternFinder(Schema(X) if model is None else getattr(model, "schema_", None))
+    finder = PatternFinder(Schema(X) if model is None else schema_of(model))
     finder.add(X, assessed)
     return finder.patterns(most)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nonself.base.kinds import SequenceModel
 from nonself.base.reasons import Reason, Reasons
 from nonself.data.schema import UNSEEN, Schema
 from nonself.detectors.sequences.detector import Stretch
@@ -14,6 +15,11 @@ from nonself.detectors.sequences.detector import Stretch
 VERDICT, CAUSE = "verdict", "cause"
 _LONGEST = 40
 _MOST_CATEGORIES = 24
+
+
+def schema_of(model: Any) -> Schema | None:
+    """The columns that a detector learned from. One of sequences has none."""
+    return None if isinstance(model, SequenceModel) else model.schema_
 
 
 def as_frame(schema: Schema | None, X: Any) -> pl.DataFrame:

@@ -1,48 +1,28 @@
 """Lay scored rows out on a map that has a region for each verdict."""
 
-from typing import NamedTuple
+from collections import Counter
 
 import numpy as np
 
-from nonself.base.detector import NORMAL, UNKNOWN
+from nonself.base.reasons import Reason
 from nonself.data.encoding import Encoder
 from nonself.data.schema import Schema
 from nonself.kernels.affinity import nearest
 from nonself.kernels.threads import map_blocks
 from nonself.maps.grid import Grid
 from nonself.maps.training import train
-from nonself.report.html.charts import COLOURS
-from nonself.report.html.sample import RowSample
+from nonself.report.html.kept import KeptRows
+from nonself.report.html.regions import MAX_REGIONS, style_verdicts
+from nonself.triage.traits import parts_of
 
-MAX_REGIONS = 24
 MARK_RADIUS = 0.3  # lengths on the map are in steps from node to node
 _NAME_HALF_HEIGHT = 0.21
-_NAMED_REGIONS = 14  # past this many, regions are numbered instead
+_NAMED_REGIONS, _LONGEST_NAME = 14, 16  # past this many, regions are numbered instead
+_MOST_BLAMED, _BLAMED_SHARE = 4, 0.2  # a column counts as a node's reason from this share of rows
 _TRAINING_CELLS = 2_000_000
 _FARTHEST = 100  # deviations from the usual value, beyond which rows lie together
-_NORMAL_COLOUR = "#5585b0"
-_KNOWN_COLOURS = tuple(COLOURS[at] for at in (2, 3, 6, 4, 7, 5))
 
 Landmarks = tuple[np.ndarray, np.ndarray]
-
-
-class Region(NamedTuple):
-    """The nodes of one verdict. `kind` is "normal", "known" or "unknown"."""
-
-    name: str
-    kind: str
-    colour: str
-    n_rows: int
-
-
-def style_verdicts(names: list[str], counts: np.ndarray) -> list[Region]:
-    """A kind and a colour for each verdict. The first is the normal one."""
-    known = sorted(name for name in names[1:] if name != UNKNOWN)
-    # A detector keeps the colour of alarm for what is unknown; other models have no such verdict.
-    palette = _KNOWN_COLOURS if names[0] == NORMAL else (COLOURS[1], *_KNOWN_COLOURS)
-    styles = {name: ("known", palette[at % len(palette)]) for at, name in enumerate(known)}
-    styles |= {UNKNOWN: ("unknown", COLOURS[1]), names[0]: ("normal", _NORMAL_COLOUR)}
-    return [Region(name, *styles[name], int(n)) for name, n in zip(names, counts, strict=True)]
 
 
 def name_half_width(length: int) -> float:
@@ -63,12 +43,13 @@ class Layout:
     owners : the region of each node
     nodes : the node of each kept row
     counts : the rows on each node, estimated to two digits if `rows` is not whole
-    typical : for each node and column, the median or the commonest category of its rows
-    usual : the same for all normal rows
+    members : for each node, a fair sample of its kept rows: all of them if `rows` is whole
+    typical : for each node and column, the median or the commonest category of its rows, if any
+    usual : the same for the normal rows, or if there are none for the model's own
     spread : for each column, the deviation of the normal rows, or 0 for a category
     """
 
-    def __init__(self, rows: RowSample, schema: Schema, landmarks: Landmarks | None = None) -> None:
+    def __init__(self, rows: KeptRows, schema: Schema, landmarks: Landmarks | None = None) -> None:
         self.schema = schema
         values, verdicts = rows.kept["values"], rows.kept["verdict"]
         names, weights = list(rows.verdicts), rows.weights()
@@ -83,24 +64,46 @@ class Layout:
         side = 7 if len(values) < 150 else 10 if len(values) < 2_000 else 12
         self.grid = Grid((side, round(1.6 * side)), "hexagonal")
 
-        rng = np.random.default_rng(0)
-        self._learn_scales(values[_draw(np.flatnonzero(region == 0), all_weights, 2_000, rng)])
-        cells = self._train(values, region, all_weights, rng)
+        self._weights, self._reasons = all_weights, rows.kept["reasons"]
+        normal = np.flatnonzero(region == 0)
+        scored = normal[normal < len(weights)]
+        self._learn_scales(values[self.fair(scored if len(scored) else normal)])
+        cells = self._train(values, region, all_weights)
         self.nodes = self._place(rows.kept["values"], region[: len(weights)], cells)
         counts = np.bincount(self.nodes, weights, self.grid.size).round()
         self.counts = np.array(
             counts if rows.is_whole else [float(f"{n:.2g}") for n in counts], int
         )
-        self.typical = self._values(cells)
-        for node in np.unique(self.nodes):
-            self.typical[node] = self._middle(rows.kept["values"][self.nodes == node])
+        self.members = [self.fair(np.flatnonzero(self.nodes == at)) for at in range(self.grid.size)]
+        self.typical = np.array([self._middle(values[members]) for members in self.members])
 
-    def standouts(self, most: int) -> np.ndarray:
-        """For each node, the columns in which it differs most from the normal rows."""
+    def fair(self, rows: np.ndarray) -> np.ndarray:
+        """Kept `rows` drawn by weight, to undo the favour that high scores were shown."""
+        return _draw(rows, self._weights, len(rows)) if len(rows) else rows
+
+    def standouts(self, most: int) -> list[list[tuple[int, float]]]:
+        """For each node, columns with the share of its rows that alarm for them.
+
+        Those that many do come first, then those in which it differs most from the normal rows.
+        """
         gaps = self._points(self.typical) - self._points(self.usual[None])
         sizes = self._encoder.by_column(gaps.astype(float) ** 2)
         sizes += np.isnan(self.typical) != np.isnan(self.usual)
-        return np.argsort(-sizes, axis=1, kind="stable")[:, :most]
+        names, found = self.schema.names, []
+        places = {name: at for at, name in enumerate(names)}
+        for members, order in zip(self.members, np.argsort(-sizes, kind="stable"), strict=True):
+            parts = (part for cell in self._reasons[members] for part in parts_of(cell))
+            counts = Counter(part.column for part in parts if isinstance(part, Reason))
+            blamed = [
+                places[name]
+                for name, count in counts.most_common(_MOST_BLAMED)
+                if name in places and count >= _BLAMED_SHARE * len(members)
+            ]
+            columns = (
+                [*dict.fromkeys(blamed + order[:most].tolist())][:most] if len(members) else []
+            )
+            found.append([(at, counts[names[at]] / len(members)) for at in columns])
+        return found
 
     def borders(self) -> np.ndarray:
         """The line segments that part one region from another."""
@@ -109,18 +112,18 @@ class Layout:
         ends = np.stack([corners[sides], np.roll(corners, -1, axis=0)[sides]], axis=1)
         return self.grid.positions[nodes, None] + ends
 
-    @property
-    def is_numbered(self) -> bool:
-        return len(self.regions) > _NAMED_REGIONS
+    def is_numbered(self, scale: float = 1) -> bool:
+        """Whether there are too many regions for names of `scale` times the usual size."""
+        return len(self.regions) > _NAMED_REGIONS / scale**1.5
 
-    def short_names(self) -> list[str]:
+    def short_names(self, scale: float = 1) -> list[str]:
         """What is written on each region."""
-        if self.is_numbered:
+        if self.is_numbered(scale):
             return [str(at + 1) for at in range(len(self.regions))]
-        names = [region.name for region in self.regions]
-        return [name if len(name) < 17 else name[:15] + "…" for name in names]
+        names, most = [region.name for region in self.regions], int(_LONGEST_NAME / scale**0.5)
+        return [name if len(name) <= most else name[: most - 1] + "…" for name in names]
 
-    def name_places(self) -> np.ndarray:
+    def name_places(self, scale: float = 1) -> np.ndarray:
         """For each region, where its short name lies well inside it and hides least."""
         nodes, mine = self.grid.positions, np.eye(len(self.regions))[self.owners]
         depth = self.grid.smooth(mine, 1.5)
@@ -129,8 +132,9 @@ class Layout:
         centres, halves = nodes[radii > 0], np.column_stack([radii, radii])[radii > 0]
         shifts = np.array([(x, y) for x in (0, -0.5, 0.5) for y in (0, -0.43, 0.43)])
         places = []
-        for at, name in enumerate(self.short_names()):
-            half, own = np.array([name_half_width(len(name)), _NAME_HALF_HEIGHT]), self.owners == at
+        for at, name in enumerate(self.short_names(scale)):
+            half = scale * np.array([name_half_width(len(name)), _NAME_HALF_HEIGHT])
+            own = self.owners == at
             spots = (nodes[own, None] + shifts).reshape(-1, 2)
             spots = spots.clip(half - 0.5, nodes.max(axis=0) + 0.5 - half)
             overlaps = half + halves - np.abs(spots[:, None] - centres)
@@ -162,12 +166,8 @@ class Layout:
         return region[verdicts]
 
     def _learn_scales(self, normal: np.ndarray) -> None:
-        """Scale by medians and quartiles, because business figures have wild tails."""
-        self._encoder = encoder = Encoder(normal, self.schema)
-        encoder.centre = encoder.fill
-        low, high = np.quantile(encoder.transform(normal), [0.25, 0.75], axis=0)
-        quartiles = (high - low)[: len(encoder.numbers)] / 1.35
-        encoder.scale = encoder.scale * np.where(quartiles > 1e-12, quartiles, 1)
+        """Scale robustly, because business figures have wild tails."""
+        self._encoder = encoder = Encoder(normal, self.schema, "robust")
         self.usual = self._middle(normal)
         self.spread = np.zeros(len(self.usual))
         self.spread[encoder.numbers] = encoder.scale
@@ -176,12 +176,7 @@ class Layout:
         points = self._encoder.transform(values).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
         return np.arcsinh(points)
 
-    def _values(self, points: np.ndarray) -> np.ndarray:
-        return self._encoder.inverse(np.sinh(points.astype(float)))
-
-    def _train(
-        self, values: np.ndarray, region: np.ndarray, weights: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _train(self, values: np.ndarray, region: np.ndarray, weights: np.ndarray) -> np.ndarray:
         n_dims, n_regions = self._encoder.n_dims, len(self.regions)
         shares = np.bincount(region, weights) ** 0.25
         shares[0] = max(shares[0], 1.2 * shares[1:].sum())
@@ -192,7 +187,7 @@ class Layout:
         sizes = shares * np.clip(_TRAINING_CELLS // n_dims, 300, 6_000)
         drawn = np.concatenate(
             [
-                _draw(np.flatnonzero(region == at), weights, int(size) + 1, rng)
+                _draw(np.flatnonzero(region == at), weights, int(size) + 1)
                 for at, size in enumerate(sizes)
             ]
         )
@@ -221,17 +216,18 @@ class Layout:
 
     def _middle(self, values: np.ndarray) -> np.ndarray:
         """Each column's median or commonest category: NaN where most cells are empty."""
-        filled = (~np.isnan(values)).sum(axis=0)
-        middle = np.sort(values, axis=0)[(filled - 1) // 2, np.arange(values.shape[1])]
+        if not len(values):
+            return np.full(values.shape[1], np.nan)
+        filled, ordered = (~np.isnan(values)).sum(axis=0), np.sort(values, axis=0)
+        lower, upper = ordered[[(filled - 1) // 2, filled // 2], np.arange(values.shape[1])]
+        middle = lower / 2 + np.where(lower == -np.inf, 0, upper / 2)
         for column in self._encoder.categories:
             codes = values[~np.isnan(values[:, column]), column].astype(np.intp)
             middle[column] = np.bincount(codes + 1, minlength=1).argmax() - 1
         return np.where(2 * filled < len(values), np.nan, middle)
 
 
-def _draw(
-    rows: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
+def _draw(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """`count` of `rows`, each as often as its weight deserves."""
     totals = np.cumsum(weights[rows])
-    return rows[totals.searchsorted((np.arange(count) + rng.random()) / count * totals[-1])]
+    return rows[totals.searchsorted((np.arange(count) + 0.5) / count * totals[-1])]

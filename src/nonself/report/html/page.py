@@ -101,11 +101,20 @@ def badge(text: str, tone: str = "") -> Markup:
     return Markup('<span class="badge {}">{}</span>').format(tone, text)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, sortable: bool = True) -> Markup:
-    """A table of text, numbers, None, `Markup` or `Cell`s. A click on a heading sorts it."""
+def table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    *,
+    sortable: bool = True,
+    marked: int | None = None,
+) -> Markup:
+    """A table of text, numbers, None, `Markup` or `Cell`s. A click on a heading sorts it.
+
+    The row at the position `marked` stands out.
+    """
     cells = [[_cell(value) for value in row] for row in rows]
     numeric = [any(isinstance(row[at].key, Real) for row in cells) for at in range(len(header))]
-    return _block("table", header, cells, numeric, sortable)
+    return _block("table", header, cells, numeric, sortable, marked)
 
 
 def percent(share: float) -> str:

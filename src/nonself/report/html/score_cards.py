@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from nonself.base.reasons import spell
+from nonself.base.reasons import Reason, spell
 from nonself.bayes.belief import alarm_chance
 from nonself.report.html import page
 from nonself.report.html.charts import COLOURS, GREY, Series, bar_chart, chart
+from nonself.report.html.kept import KeptRows
 from nonself.report.html.page import percent
-from nonself.report.html.sample import RowSample
-from nonself.stats.chance import most_by_chance
+from nonself.stats.chance import AlarmCount
+from nonself.triage.traits import parts_of
 
 _BINS = 44
 _BASE_RATES = (0.001, 0.01, 0.05, 0.2)
 _DRIVERS = 6
 
 
-def distribution(rows: RowSample, model: Any, estimated: bool) -> Markup:
+def distribution(rows: KeptRows, model: Any, estimated: bool) -> Markup:
     """The scores, beside the threshold and what normal rows would give."""
     scores, weights = rows.kept["score"], rows.weights()
     normal, threshold = model.calibration_.scores, -model.offset_
@@ -63,23 +64,20 @@ def distribution(rows: RowSample, model: Any, estimated: bool) -> Markup:
     return page.section("Scores", figure, note=note)
 
 
-def against_chance(
-    rows: RowSample, model: Any, found_at: Mapping[float, int], estimated: bool
-) -> Markup:
+def against_chance(seen: AlarmCount, found_at: Mapping[float, int], estimated: bool) -> Markup:
     """The alarms found and expected, at the model's rate and at each rate of `found_at`."""
-    found, expected = rows.n_alarms, model.false_alarm_rate_ * rows.n_rows
-    most = limit_of_chance(rows, model)
-    if found > most:
+    found, expected, most = seen.n_alarms, seen.expected, seen.most_by_chance
+    if seen.is_excessive:
         finding = (
-            f"More alarms than chance explains: normal rows alone would seldom raise over "
-            f"{most:,}. Either about {found - expected:,.0f} of these rows really are different, "
+            f"More alarms than chance explains: up to {most:,} would be no cause for concern. "
+            f"Either about {found - expected:,.0f} of these rows really are different, "
             "or what is normal has changed."
         )
     elif not found:
         finding = "No row raised an alarm."
     else:
         finding = (
-            f"Chance can explain this many: normal rows alone may raise up to {most:,}. "
+            f"This many alarms, or up to {most:,}, say little of the table as a whole. "
             "Judge each alarm by its own reasons."
         )
     if estimated:
@@ -92,19 +90,29 @@ def against_chance(
         full=1,
     )
     others = [
-        [percent(rate), page.Cell(f"{count:,}", count), page.Cell(about(rate * rows.n_rows), rate)]
+        [
+            page.share(rate),
+            page.Cell(f"{count:,}", count),
+            page.Cell(about(rate * seen.n_rows), rate),
+        ]
         for rate, count in found_at.items()
-        if rate >= 1 / (len(model.calibration_.scores) + 1)
+        if rate >= 1 / (seen.n_calibration + 1)
     ]
     header = ["At a false-alarm rate of", "Found", "Expected"]
     tables = [page.table(header, others, sortable=False)] if others else []
     return page.section("Alarms against chance", bars, *tables, note=finding)
 
 
-def chance_of_real(rate: float, base_rate: float | None, detection_rate: float | None) -> Markup:
-    """Bayes' rule for an alarm, at the base rate given and at some usual ones."""
+def chance_of_real(
+    seen: AlarmCount, base_rate: float | None, detection_rate: float | None
+) -> list[Markup]:
+    """Bayes' rule for an alarm, at the base rate given and at the usual ones that fit."""
     bases = sorted({*_BASE_RATES, *([] if base_rate is None else [base_rate])})
-    chances = [alarm_chance(base, rate, detection_rate).chance for base in bases]
+    found = [alarm_chance(base, seen.rate, detection_rate, seen=seen) for base in bases]
+    possible = {one.base_rate: one.chance for one in found if not one.contradicted}
+    if not possible:
+        return []
+    bases, chances = list(possible), list(possible.values())
     if detection_rate is None:
         note = "These are upper bounds, reached only if every abnormal row is caught."
     else:
@@ -117,17 +125,18 @@ def chance_of_real(rate: float, base_rate: float | None, detection_rate: float |
         full=1,
     )
     note = f"It depends on how many rows are truly abnormal. {note}"
-    return page.section("The chance that an alarm is real", bars, note=note)
+    if len(possible) < len(found):
+        note += " Shares that cannot have raised this many alarms are left out."
+    return [page.section("The chance that an alarm is real", bars, note=note)]
 
 
-def drivers(rows: RowSample) -> list[Markup]:
+def drivers(rows: KeptRows) -> list[Markup]:
     """The columns that lead the most alarms' reasons, if any do."""
-    names = set(rows.schema.names if rows.schema else ())
     alarms = rows.kept["verdict"] > 0
     counts: Any = Counter()
     for reasons, weight in zip(rows.kept["reasons"][alarms], rows.weights()[alarms], strict=True):
-        if (name := str(reasons).partition(" = ")[0]) in names:
-            counts[name] += weight
+        if (parts := parts_of(reasons)) and isinstance(parts[0], Reason):
+            counts[parts[0].column] += weight
     if not counts:
         return []
     leaders, amounts = zip(*counts.most_common(_DRIVERS), strict=True)
@@ -135,10 +144,6 @@ def drivers(rows: RowSample) -> list[Markup]:
     bars = bar_chart([name[:60] for name in leaders], amounts, texts, [COLOURS[1]] * len(leaders))
     note = "How many alarms give each column as their first reason."
     return [page.section("What raises the alarms", bars, note=note)]
-
-
-def limit_of_chance(rows: RowSample, model: Any) -> int:
-    return most_by_chance(rows.n_rows, model.false_alarm_rate_, len(model.calibration_.scores))
 
 
 def spell_chance(chance: float, detection_rate: float | None) -> str:

@@ -2,22 +2,27 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nonself.base.detector import NORMAL, UNKNOWN
-from nonself.bayes.belief import alarm_chance
+from nonself.base.detector import NORMAL, UNKNOWN, BaseDetector
+from nonself.base.kinds import HasLandmarks, SequenceModel, Teachable
+from nonself.bayes.belief import AlarmChance, alarm_chance
 from nonself.checks.errors import InputError
-from nonself.data.columns import Columns, factorize, fold
-from nonself.data.schema import locate_columns
+from nonself.data.columns import Columns, factorize, fold, locate_columns
+from nonself.detectors.sequences.symbols import read_rows
 from nonself.report.html import page, score_cards
 from nonself.report.html.explorer import Explorer
+from nonself.report.html.kept import KeptRows
 from nonself.report.html.layout import Layout
 from nonself.report.html.page import Fact, percent
-from nonself.report.html.sample import RowSample
+from nonself.stats.chance import AlarmCount
+from nonself.triage.patterns import PatternFinder, Patterns
+from nonself.triage.traits import frame_of, schema_of
 
 
 class ScoreReport:
@@ -27,20 +32,34 @@ class ScoreReport:
     ----------
     model : the fitted detector that scored the rows
     ids : the columns that name a row
+    sequence : for a sequence detector, the column to show, if not the one that it learned from
     """
 
-    def __init__(self, model: Any, ids: Sequence[str] = ()) -> None:
-        if not hasattr(model, "calibration_") or not hasattr(model, "offset_"):
+    def __init__(self, model: Any, ids: Sequence[str] = (), sequence: str | None = None) -> None:
+        if not isinstance(model, BaseDetector) or not model.__sklearn_is_fitted__():
             raise InputError(
                 f"This report needs a fitted detector, and this {type(model).__name__} is not one."
             )
-        self.model = model
-        self.rows = RowSample(getattr(model, "schema_", None), ids, NORMAL)
+        self.model: Any = model
+        if isinstance(model, SequenceModel):
+            sequence = sequence or self.model.column_
+        self.rows = KeptRows(schema_of(model), ids, NORMAL, [sequence] if sequence else [])
+        self._finder = PatternFinder(self.rows.schema)
         self._found_at = dict.fromkeys((0.001, 0.01, 0.05), 0)
 
-    def add(self, frame: pl.DataFrame, assessed: Mapping[str, np.ndarray]) -> None:
-        """Take the next rows, with what `model.assess` said about them."""
-        self.rows.add(frame, assessed)
+    def add(
+        self,
+        frame: pl.DataFrame,
+        assessed: Mapping[str, np.ndarray],
+        rows: np.ndarray | None = None,
+        truth: Sequence[str | None] | None = None,
+    ) -> None:
+        """Take the next rows, with what `model.assess` said about them.
+
+        `rows` are their places in the table, from 0, if not all come. `truth` is their true labels.
+        """
+        self.rows.add(frame, assessed, rows, truth)
+        self._finder.add(self.rows.learned_part(frame), assessed, rows)
         for rate in self._found_at:
             self._found_at[rate] += int(np.count_nonzero(np.asarray(assessed["p_value"]) <= rate))
 
@@ -48,14 +67,14 @@ class ScoreReport:
         """The map of the rows so far, if there are any and the model learned from columns."""
         if self.rows.schema is None or not self.rows.n_rows:
             return None
-        landmarks = self.model.landmarks() if hasattr(self.model, "landmarks") else None
+        landmarks = self.model.landmarks() if isinstance(self.model, HasLandmarks) else None
         return Layout(self.rows, self.rows.schema, landmarks)
 
     def write(
         self,
         path: str | os.PathLike[str],
         *,
-        title: str = "Scored rows",
+        title: str = "Alarms in the scored rows",
         model_file: str | os.PathLike[str] | None = None,
         base_rate: float | None = None,
         detection_rate: float | None = None,
@@ -64,53 +83,54 @@ class ScoreReport:
         notes: Sequence[str] = (),
         sections: Sequence[str] = (),
         estimated: bool = False,
+        patterns: Patterns | None = None,
     ) -> None:
         """Write the page, atomically.
 
         `base_rate` is the share of rows that are truly abnormal, and `detection_rate` the measured
         share of those that the model flags: they give the chance that an alarm is real. `facts`
-        join the headline figures, the lines of `warnings` stand above the map, `sections` below it.
-        `estimated` says that the false-alarm rate was estimated from the scored rows themselves.
+        join the headline figures, the lines of `warnings` and `notes` stand under them, and
+        `sections` below the map. `estimated` says that the false-alarm rate was estimated from the
+        scored rows themselves. `patterns` are those of these rows, if they are known already.
         """
         rows, model, rate = self.rows, self.model, self.model.false_alarm_rate_
         if detection_rate is None:
             detection_rate = getattr(model, "detection_rate_", None)
         subtitle = (
-            f"Scored by {model_file or type(model).__name__} at "
+            f"Alarms raised by {model_file or type(model).__name__} at "
             f"{'an estimated' if estimated else 'a'} false-alarm rate of {percent(rate)}."
         )
-        chances = [] if base_rate is None else [_chance_fact(base_rate, rate, detection_rate)]
-        blocks: list[str] = [page.tiles([*self._facts(estimated), *chances, *facts])]
-        blocks += [page.notice(*warnings)] if warnings else []
-        blocks.append(page.notes(notes))
+        seen = AlarmCount(rows.n_rows, rows.n_alarms, rate, len(model.calibration_.scores))
+        headline, said = self._facts(seen, estimated), [page.notice(*warnings)] if warnings else []
+        if base_rate is not None:
+            chance = alarm_chance(base_rate, rate, detection_rate, seen=seen)
+            headline += [] if chance.contradicted else [_chance_fact(chance)]
+            notes = [*notes, str(chance)] if chance.contradicted else notes
+        tiles, said = page.tiles([*headline, *facts]), [*said, page.notes(notes)]
         if not rows.n_rows:
-            page.write_page(path, title, subtitle, *blocks, *sections)
+            page.write_page(path, title, subtitle, tiles, *said, *sections)
             return
         counts = page.side_by_side(
             score_cards.distribution(rows, model, estimated),
-            score_cards.against_chance(rows, model, self._found_at, estimated),
+            score_cards.against_chance(seen, self._found_at, estimated),
         )
         causes = page.side_by_side(
-            *score_cards.drivers(rows), score_cards.chance_of_real(rate, base_rate, detection_rate)
+            *score_cards.drivers(rows), *score_cards.chance_of_real(seen, base_rate, detection_rate)
         )
-        teachable = hasattr(model, "teach") and rows.schema is not None
-        explorer = Explorer(rows, self.layout()).render(
-            between=sections,
-            alarms=True,
-            after=[counts, causes],
-            teach=shlex.quote(str(model_file or "MODEL")) if teachable else None,
-        )
-        page.write_page(path, title, subtitle, *blocks, explorer)
+        patterns = self._finder.patterns() if patterns is None else patterns
+        explorer = Explorer(rows, self.layout(), patterns)
+        teach = shlex.quote(str(model_file or "MODEL")) if isinstance(model, Teachable) else None
+        desk = explorer.render(between=sections, after=[counts, causes], teach=teach)
+        page.write_page(path, title, subtitle, tiles, explorer.worst_row(), *said, desk)
 
-    def _facts(self, estimated: bool) -> list[Fact]:
-        rows, rate = self.rows, self.model.false_alarm_rate_
-        excess = rows.n_alarms > score_cards.limit_of_chance(rows, self.model)
+    def _facts(self, seen: AlarmCount, estimated: bool) -> list[Fact]:
+        rows = self.rows
         share = f"{percent(rows.n_alarms / max(rows.n_rows, 1))} of the rows"
         chance = f"{'roughly, ' if estimated else ''}if every row were normal"
         facts = [
             Fact("Rows scored", f"{rows.n_rows:,}", f"{rows.counts[0]:,} judged normal"),
-            Fact("Alarms", f"{rows.n_alarms:,}", share, "alarm" if excess else ""),
-            Fact("Expected by chance", score_cards.about(rate * rows.n_rows), chance),
+            Fact("Alarms", f"{rows.n_alarms:,}", share, "alarm" if seen.is_excessive else ""),
+            Fact("Expected by chance", score_cards.about(seen.expected), chance),
         ]
         counts = dict(zip(rows.verdicts[1:], rows.counts[1:], strict=True))
         unknown = counts.pop(UNKNOWN, 0)
@@ -135,23 +155,34 @@ def report_on(model: Any, X: Any, ids: Sequence[str] = ()) -> ScoreReport:
     """A report that holds the scored rows of an array or of any data frame."""
     schema = ScoreReport(model).rows.schema
     if schema is None:
-        raise InputError("This model did not learn from columns: fill a ScoreReport instead.")
-    columns, values = Columns(X), schema.read(X)
-    names = columns.names or []
-    skipped = {fold(name) for name in schema.skipped}
+        return _report_on_sequences(model, X, [ids] if isinstance(ids, str) else ids)
+    names = Columns(X).names or []
+    skipped = {fold(name) for name, why in schema.skipped.items() if why in ("identifier", "date")}
     ids = [ids] if isinstance(ids, str) else ids or [n for n in names if fold(n) in skipped]
-    cells: dict[str, Any] = dict.fromkeys(schema.input_names or [])
-    for at, name in enumerate(schema.names):
-        cells[name] = schema.texts(X, at).tolist() if schema.categories[at] else values[:, at]
-    for name, at in zip(ids, locate_columns(ids, names), strict=True):
-        codes, texts = factorize(columns.cells(at))
-        cells[name] = pl.Series(texts, dtype=pl.String).gather(codes)
     report = ScoreReport(model, ids)
-    report.add(pl.DataFrame(cells, strict=False), model.assess(X))
+    frame = frame_of(schema, schema.read(X), partial(schema.texts, X))
+    report.add(frame.with_columns(*_id_columns(X, ids)), model.assess(X))
     return report
 
 
-def _chance_fact(base_rate: float, rate: float, detection_rate: float | None) -> Fact:
-    chance = alarm_chance(base_rate, rate, detection_rate).chance
-    value = score_cards.spell_chance(chance, detection_rate)
-    return Fact("Chance that an alarm is real", value, f"if {percent(base_rate)} are abnormal")
+def _report_on_sequences(model: Any, X: Any, ids: Sequence[str]) -> ScoreReport:
+    sequences = read_rows(X, model.column_)[0]
+    texts = [one if isinstance(one, str) else " ".join(map(str, one)) for one in sequences]
+    column = pl.Series(model.column_ or "sequence", texts, pl.String)
+    report = ScoreReport(model, ids, column.name)
+    report.add(column.to_frame().with_columns(*_id_columns(X, ids)), model.assess(X))
+    return report
+
+
+def _id_columns(X: Any, ids: Sequence[str]) -> Iterator[pl.Series]:
+    if ids:
+        columns = Columns(X)
+        for name, at in zip(ids, locate_columns(ids, columns.names or []), strict=True):
+            codes, texts = factorize(columns.cells(at))
+            yield pl.Series(name, texts, pl.String).gather(codes)
+
+
+def _chance_fact(chance: AlarmChance) -> Fact:
+    value = score_cards.spell_chance(chance.chance, chance.detection_rate)
+    condition = f"if {percent(chance.base_rate)} are abnormal"
+    return Fact("Chance that an alarm is real", value, condition)

@@ -11,10 +11,11 @@ from nonself.maps.grid import Grid
 from nonself.maps.som import SelfOrganizingMap
 from nonself.report.html.charts import COLOURS, GREY
 from nonself.report.html.layout import Layout
+from nonself.report.html.regions import SHAPES
 from nonself.report.html.scores import report_on
 from nonself.report.plots.figures import new_figure
 
-_MARKERS = {"normal": "o", "known": "s", "unknown": "D"}
+_MARKERS = dict(zip(SHAPES, "oDs^Pv", strict=True))
 
 
 def plot_map(model: Any, X: Any = None, *, colour_by: str | None = None, ax: Any = None) -> Any:
@@ -64,6 +65,7 @@ def _draw_layout(ax: Any, layout: Layout, colour_by: str | None) -> None:
         plane = layout.typical[:, at]
         if schema.categories[at]:
             plane = np.array([schema.decode(at, code) or "empty" for code in plane], dtype=object)
+            plane[layout.counts == 0] = None
         _fill_by(ax, grid, plane, schema.names[at])
     ax.add_collection(LineCollection(list(layout.borders()), colors="#17222e", linewidths=1.3))
     keys = []
@@ -71,9 +73,9 @@ def _draw_layout(ax: Any, layout: Layout, colour_by: str | None) -> None:
     for at, (region, name, (x, y)) in enumerate(named):
         colour = "white" if colour_by else region.colour
         filled = (layout.owners == at) & (layout.counts > 0)
-        key = _mark(ax, grid, filled, layout.mark_sizes(), _MARKERS[region.kind], colour)
+        key = _mark(ax, grid, filled, layout.mark_sizes(), _MARKERS[region.shape], colour)
         keys.append(
-            (key, f"{name + '. ' if layout.is_numbered else ''}{region.name} ({region.n_rows:,})")
+            (key, f"{name + '. ' if layout.is_numbered() else ''}{region.name} ({region.n_rows:,})")
         )
         box = {"boxstyle": "round", "facecolor": "white", "alpha": 0.9, "linewidth": 0.6}
         ax.text(x, y, name, size=9, ha="center", va="center", bbox=box, parse_math=False)
@@ -95,9 +97,9 @@ def _fill_by(ax: Any, grid: Grid, plane: np.ndarray, name: str) -> None:
         bar = ax.figure.colorbar(_fill(ax, grid, array=plane, cmap="YlGnBu"), ax=ax, shrink=0.8)
         bar.set_label(name, parse_math=False)
         return
-    commonest = [category for category, _ in Counter(plane).most_common()]
+    commonest = [category for category, _ in Counter(filter(None, plane)).most_common()]
     colours = dict(zip(commonest, COLOURS, strict=False))
-    _fill(ax, grid, facecolors=[colours.get(category, GREY) for category in plane])
+    _fill(ax, grid, facecolors=[colours.get(one, GREY) if one else "white" for one in plane])
     keys = [(Patch(color=colour), category) for category, colour in colours.items()]
     _legend(ax, keys + [(Patch(color=GREY), "others")] * (len(commonest) > len(colours)))
 

@@ -1,81 +1,78 @@
-// The reader's labels, and the file of them that `nonself teach` takes.
+// The reader's labels: kept across reloads, undone step by step, and written for `nonself teach`.
 
 // "unknown" is the verdict for what has no name, so `teach` refuses it.
 function isRefused(label) {
-  return label.trim().toLowerCase() === "unknown";
+  return fold(label) === "unknown";
 }
 
-function check(input) {
-  input.setCustomValidity(isRefused(input.value) ? "Give this kind a name of its own, or leave it empty." : "");
+// FNV-1a. It lets the browser's storage know a row again without holding its cells.
+function fingerprint(value) {
+  let hash = 0x811c9dc5;
+  for (const letter of JSON.stringify(value)) hash = Math.imul(hash ^ letter.codePointAt(0), 0x01000193);
+  return (hash >>> 0).toString(36);
 }
 
 class Labels {
-  constructor(root, data, rows) {
-    Object.assign(this, { root, data, rows, unsaved: false, inputs: new WeakMap() });
-    root.querySelector(".download").addEventListener("click", () => this.download());
-    addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
-    this.suggest();
-  }
-
-  field(description) {
-    const input = element("input", { className: "label", placeholder: "label", ariaLabel: description });
-    input.setAttribute("list", "known-labels");
-    return input;
-  }
-
-  input(row) {
-    const input = Object.assign(this.field(`Label for ${row.name}`), { value: row.label });
-    check(input);
-    this.inputs.set(input, row);
-    input.addEventListener("input", () => this.set([row], input.value));
-    input.addEventListener("change", () => input.reportValidity() && this.suggest());
-    input.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || !input.reportValidity()) return;
-      input.closest("tr, li").nextElementSibling?.querySelector("input.label").focus();
+  constructor(data, rows, changed) {
+    Object.assign(this, { data, rows, changed, steps: [], version: 0, file: null, isStored: true });
+    this.key = `nonself labels ${fingerprint([data.columns, data.ids, data.nRows])}`;
+    this.restore();
+    addEventListener("storage", ({ key }) => {
+      if (key !== this.key) return;
+      this.restore();
+      changed();
     });
-    return input;
-  }
-
-  // One field that labels, or clears, all of `rows`.
-  form(rows, description) {
-    const input = Object.assign(this.field(description), { required: true });
-    input.addEventListener("input", () => check(input));
-    const onsubmit = (event) => {
-      event.preventDefault();
-      this.set(rows, input.value);
-      this.suggest();
-    };
-    const all = `Label ${rows.length > 1 ? "all " : ""}${countRows(rows.length)}`;
-    const clear = { type: "reset", className: "action quiet", onclick: () => this.set(rows, "") };
-    return element(
-      "form", { className: "label-all", onsubmit },
-      input, element("button", { className: "action" }, all), element("button", clear, "Clear"),
-    );
-  }
-
-  set(rows, label) {
-    for (const row of rows) row.label = label.trim();
-    for (const input of this.root.querySelectorAll("input.label")) {
-      const row = this.inputs.get(input);
-      if (row && input.value.trim() !== row.label) input.value = row.label;
-      check(input);
-    }
-    const labelled = this.labelled(), nodes = new Set(labelled.map((row) => row.node));
-    this.root.querySelectorAll(".node").forEach((node, at) => node.classList.toggle("labelled", nodes.has(at)));
-    this.unsaved = labelled.length > 0;
-    this.root.querySelector(".tally").textContent = this.unsaved ? `${countRows(labelled.length)} labelled.` : "";
-    this.root.querySelector(".download").disabled = !this.unsaved;
-    this.root.querySelector(".teach").classList.toggle("active", this.unsaved);
+    addEventListener("beforeunload", (event) => {
+      if (!this.isStored && this.labelled().length && !this.isDownloaded()) event.preventDefault();
+    });
   }
 
   labelled() {
-    return this.rows.filter((row) => row.label && !isRefused(row.label));
+    return this.rows.filter((row) => row.label);
   }
 
-  suggest() {
-    const known = this.data.verdicts.filter((verdict) => verdict.kind !== "unknown");
-    const names = new Set([...known.map((verdict) => verdict.name), ...this.labelled().map((row) => row.label)]);
-    this.root.querySelector("datalist").replaceChildren(...[...names].map((value) => element("option", { value })));
+  // Give `rows` a label, or "" for none. Changes in a row with the same `run` are undone together.
+  set(rows, label, run = Symbol()) {
+    const changes = rows.filter((row) => row.label !== label);
+    if (!changes.length) return;
+    if (this.steps.at(-1)?.run !== run) this.steps.push({ run, before: changes.map((row) => [row, row.label]) });
+    this.apply(changes.map((row) => [row, label]));
+  }
+
+  undo() {
+    const { before } = this.steps.pop();
+    this.apply(before);
+    return before.length;
+  }
+
+  apply(changes) {
+    for (const [row, label] of changes) row.label = label;
+    this.version += 1;
+    // What is stored may also hold rows that only another page on this table lists.
+    this.withStorage((stored) => {
+      for (const [row, label] of changes) stored[this.nameOf(row)] = label || undefined;
+      localStorage.setItem(this.key, JSON.stringify(stored));
+    });
+  }
+
+  restore() {
+    this.withStorage((stored) => {
+      const numbers = new Set(Object.keys(stored).map((name) => parseInt(name)));
+      for (const row of this.rows) row.label = (numbers.has(row.number) && stored[this.nameOf(row)]) || "";
+    });
+    this.version += 1;
+  }
+
+  withStorage(use) {
+    try {
+      use(JSON.parse(localStorage.getItem(this.key) ?? "{}"));
+    } catch {
+      this.isStored = false; // turned off, or full
+    }
+  }
+
+  nameOf(row) {
+    return (row.storedAs ??= `${row.number} ${fingerprint([row.ids, row.cells])}`);
   }
 
   csv() {
@@ -93,9 +90,16 @@ class Labels {
     return "\ufeff" + [header, ...lines].map((cells) => cells.map(quote).join(",") + "\r\n").join("");
   }
 
+  // A browser renames a file whose name is taken, and the command shown would teach the older one.
   download() {
+    const local = new Date(Date.now() - 60_000 * new Date().getTimezoneOffset()).toISOString();
+    const name = `labels-${local.slice(0, 23).replace(/[-:]/g, "").replace(/[T.]/g, "-")}.csv`;
     const href = URL.createObjectURL(new Blob([this.csv()], { type: "text/csv" }));
-    element("a", { href, download: "labels.csv" }).click();
-    this.unsaved = false;
+    element("a", { href, download: name }).click();
+    this.file = { name, version: this.version };
+  }
+
+  isDownloaded() {
+    return this.file?.version === this.version;
   }
 }

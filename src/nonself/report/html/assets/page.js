@@ -13,28 +13,19 @@ function sortBy(items, key, direction) {
   });
 }
 
-// Call `sort(heading, direction)` when a heading of the table is pressed.
-function onSort(table, sort) {
-  const headings = [...table.tHead.rows[0].cells];
+for (const table of document.querySelectorAll("table.sortable")) {
+  const headings = [...table.tHead.rows[0].cells], body = table.tBodies[0];
   for (const heading of headings) {
-    heading.querySelector("button")?.addEventListener("click", () => {
-      const was = heading.getAttribute("aria-sort");
-      const down = was ? was === "ascending" : heading.classList.contains("number");
+    const isNumber = heading.classList.contains("number");
+    const key = ({ cells }) => {
+      const cell = cells[heading.cellIndex];
+      return isNumber ? parseFloat(cell.dataset.key?.replace("inf", "Infinity")) : cell.dataset.key ?? cell.textContent;
+    };
+    heading.querySelector("button").addEventListener("click", () => {
+      const was = heading.getAttribute("aria-sort"), down = was ? was === "ascending" : isNumber;
       for (const other of headings) other.removeAttribute("aria-sort");
       heading.setAttribute("aria-sort", down ? "descending" : "ascending");
-      sort(heading, down ? -1 : 1);
+      body.append(...sortBy([...body.rows], key, down ? -1 : 1));
     });
   }
-}
-
-for (const table of document.querySelectorAll("table.sortable")) {
-  onSort(table, (heading, direction) => {
-    const key = (row) => {
-      const cell = row.cells[heading.cellIndex];
-      if (!heading.classList.contains("number")) return cell.dataset.key ?? cell.textContent;
-      return parseFloat(cell.dataset.key?.replace("inf", "Infinity"));
-    };
-    const body = table.tBodies[0];
-    for (const row of sortBy([...body.rows], key, direction)) body.append(row);
-  });
 }
