@@ -32,16 +32,9 @@ def test_the_scores_of_a_firm_worked_by_hand(firm):
         "ohlson_probability": 0.0141,
         "zmijewski": -1.125285,
         "zmijewski_probability": 0.1302,
-        "zavgren_unverified_zone": "undefined: lacks receivables, cash, long term debt",
     }
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=5e-5)
     assert one(firm, unit=1e3, price_index=500)["ohlson_probability"] == pytest.approx(0.193, 3e-3)
-
-
-def test_zavgren(firm):
-    found = one(firm | {"Cash": 90, "Receivables": 180, "Long-term debt": 300})
-    y = 0.23883 - 0.0108 - 1.583 * 1.5 - 0.9702 + 3.074 * 1.12 + 0.486 * 0.06 - 1.74 + 0.176
-    assert found["zavgren_unverified_probability"] == pytest.approx(1 / (1 + np.exp(y)))
 
 
 def test_ohlsons_probability_is_withheld_without_the_unit_and_index(firm):

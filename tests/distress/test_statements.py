@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from nonself import InputError
 from nonself.distress import ratios
-from nonself.distress.statements.cells import year_of
+from nonself.distress.statements.dates import parse_period
 from nonself.distress.statements.history import History, firm_year_keys
 from nonself.distress.statements.ledger import link_batches
 from nonself.distress.statements.naming import recognise
@@ -21,7 +21,8 @@ def one(statements, **options):
 
 def test_the_ratios_of_a_firm_worked_by_hand(firm, capsys):
     found = one(firm | {"Revenue": 9, "Cost of sales": "(900)", "Interest": -20, "Debtors": 240})
-    assert found.pop("undefined") == ""
+    assert found.pop("undefined") == found.pop("checks") == ""
+    assert "sales: Net sales" in found.pop("sources")
     assert found == pytest.approx(
         {
             "current_ratio": 1.6,
@@ -48,7 +49,7 @@ def test_the_ratios_of_a_firm_worked_by_hand(firm, capsys):
     printed = capsys.readouterr().out
     assert "Net sales as sales" in printed
     assert "equity = total assets - total liabilities" in printed
-    assert "Revenue (another column is sales)" in printed
+    assert "Revenue (another is sales)" in printed
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,8 @@ def test_names(name, figure):
     "text", ["2023", "FY23", "FY 2023", "2022/23", "31.12.2023", "12/31/23", "Dec-23", "20231231"]
 )
 def test_years(text):
-    assert year_of(text) == 2023
+    period = parse_period(text)
+    assert (period.year or period.end.year) == 2023
 
 
 @pytest.mark.parametrize("mapping", [{"x1": "Total assets"}, {"total_assets": "X1"}])
@@ -164,14 +166,14 @@ def across(firms):
 def test_items_down_and_years_across_give_the_same_ratios(firms, tmp_path):
     firms = firms.head(30).sort("Company", "Year")
     expected = ratios(firms).rename({"Company": "firm", "Year": "year"})
-    assert_frame_equal(ratios(across(firms)), expected)
+    assert_frame_equal(ratios(across(firms)).drop("sources"), expected)
     path = tmp_path / "across.csv"
     path.write_text("Statements 2025\n\n" + across(firms).write_csv(separator=";"))
-    assert_frame_equal(ratios(path), expected)
+    assert_frame_equal(ratios(path).drop("sources"), expected)
     with xlsxwriter.Workbook(tmp_path / "sheets.xlsx") as book:
         for (name,), block in across(firms).partition_by("Company", as_dict=True).items():
             block.drop("Company").write_excel(book, name)
-    assert_frame_equal(ratios(tmp_path / "sheets.xlsx"), expected)
+    assert_frame_equal(ratios(tmp_path / "sheets.xlsx").drop("sources"), expected)
 
 
 def test_items_in_a_pandas_index():

@@ -1,16 +1,18 @@
 """`nonself distress ratios` and `nonself distress scores`"""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from nonself.checks.errors import InputError
 from nonself.cli import distress_options as own
 from nonself.cli import options, terminal
 
-_SHORT_TITLES = ("Z", "Z'", "Z''", "EM", "Ohlson", "Zmijewski", "Zavgren*")
-_ROWS_KEPT = 20
+if TYPE_CHECKING:
+    from nonself.workflows.statements import Figures
+
+_SHORT_TITLES = ("Z", "Z'", "Z''", "EM", "Ohlson", "Zmijewski")
+_ROWS_KEPT = 40
 _YEARS_SHOWN = 8
 
 
@@ -19,29 +21,36 @@ def ratios(
     /,
     *,
     output: options.Output = None,
+    trace: own.Trace = None,
     mapping: own.Map = (),
+    draft_map: own.DraftMap = None,
     firm: own.Firm = None,
     year: own.Year = None,
     ids: options.Ids = (),
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli.distress_source import mapping_files, read_mapping
-    from nonself.distress.scoring.ratio_table import ratio_columns
-    from nonself.distress.statements.formulas import RATIOS
-    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows import statements as work
     from nonself.workflows.source import Source
 
-    check_outputs([table, *mapping_files(mapping)], table=output)
-    source = Source(table, ids, decimal, sheet)
-    run = _Run(source, read_mapping(mapping, firm, year), RATIOS, ratio_columns, output, _ROWS_KEPT)
-    with terminal.aside(run.output == Path("-")):
+    source = Source(table, ids, decimal, sheet, separator=separator, encoding=encoding)
+    output = _checked(table, mapping, output, trace, draft_map)
+    meanings = work.read_mapping(mapping, firm, year)
+    if draft_map:
+        _print_draft(work.write_draft_map(source, meanings, draft_map), draft_map, json)
+        return
+    figures = work.write_ratios(source, meanings, output=output, trace=trace, top=_ROWS_KEPT)
+    with terminal.aside(output == Path("-")):
         if json:
-            terminal.print_json(run.as_json())
+            terminal.print_json(_as_json(figures, output))
             return
-        run.print_facts()
-        _print_ratios(run, [name for name in RATIOS if name in run.head.columns])
+        _print_facts(figures, output, trace)
+        _print_ratios(figures)
+        if output is None and figures.n_rows:
+            terminal.say("", "Write every row, with the changes over the year before, with -o.")
 
 
 def scores(
@@ -52,129 +61,134 @@ def scores(
     unit: own.Unit = None,
     price_index: own.PriceIndex = None,
     top: own.Top = options.TOP,
+    trace: own.Trace = None,
     mapping: own.Map = (),
+    draft_map: own.DraftMap = None,
     firm: own.Firm = None,
     year: own.Year = None,
     ids: options.Ids = (),
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli.distress_source import mapping_files, read_mapping
-    from nonself.distress.scoring.classic import SCORES, score_columns
-    from nonself.distress.statements.formulas import looks_back
-    from nonself.workflows.outputs import check_outputs
+    from nonself.distress.scoring.classic import SCORES
+    from nonself.workflows import statements as work
     from nonself.workflows.source import Source
 
-    check_outputs([table, *mapping_files(mapping)], table=output)
-    zones: dict[str, Counter[str]] = {name: Counter() for name in SCORES}
-
-    def compute(statements: Any) -> Any:
-        results = score_columns(statements, unit, price_index)
-        for name, counts in zones.items():
-            counts.update(results[f"{name}_zone"].counts())  # type: ignore[union-attr]
-        return results
-
-    variables = [name for score in SCORES.values() for name in score.weights]
-    remembered = sorted(set().union(*map(looks_back, variables)))
-    source = Source(table, ids, decimal, sheet)
-    run = _Run(source, read_mapping(mapping, firm, year), remembered, compute, output, top)
-    with terminal.aside(run.output == Path("-")):
+    source = Source(table, ids, decimal, sheet, separator=separator, encoding=encoding)
+    output = _checked(table, mapping, output, trace, draft_map)
+    meanings = work.read_mapping(mapping, firm, year)
+    if draft_map:
+        _print_draft(work.write_draft_map(source, meanings, draft_map), draft_map, json)
+        return
+    figures = work.write_scores(
+        source, meanings, unit, price_index, output=output, trace=trace, top=top
+    )
+    with terminal.aside(output == Path("-")):
         if json:
-            terminal.print_json(run.as_json() | {"zones": zones})
+            terminal.print_json(_as_json(figures, output) | {"zones": figures.zones})
             return
-        run.print_facts()
+        _print_facts(figures, output, trace)
         terminal.say()
         terminal.table(
             ["score", "distress", "grey", "safe", "without a zone"],
-            [_zone_counts(SCORES[name].title, counts) for name, counts in zones.items()],
+            [_zone_counts(SCORES[name].title, counts) for name, counts in figures.zones.items()],
         )
-        _print_scores(run, dict(zip(SCORES, _SHORT_TITLES, strict=True)))
+        _print_scores(figures, dict(zip(SCORES, _SHORT_TITLES, strict=True)))
+        if figures.n_rows > figures.head.height and output is None:
+            terminal.say(f"These are the first {figures.head.height:,} rows. Write all with -o.")
 
 
-class _Run:
-    """Compute results for every batch, write them, and keep the first `top` rows in `head`."""
+def _checked(
+    table: Path, mapping: Sequence[str], output: Path | None, trace: Path | None, draft: Path | None
+) -> Path | None:
+    """Refuse outputs that cannot be written, and give the main one."""
+    from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.statements import mapping_files
 
-    def __init__(
-        self,
-        source: Any,
-        mapping: Mapping[str, str],
-        remembered: Iterable[str],
-        compute: Callable[[Any], Any],
-        output: Path | None,
-        top: int,
-    ) -> None:
-        import polars as pl
-
-        from nonself import io
-        from nonself.cli.distress_source import read_linked
-        from nonself.distress.statements.items import FIRM, YEAR
-        from nonself.distress.statements.results import polars_columns
-        from nonself.workflows import tables
-
-        self.output = Path("-") if output is None and source.path == Path("-") else output
-        self.n_rows, heads = 0, list[pl.DataFrame]()
-        with io.table_writer(self.output) if self.output else nullcontext() as write:
-            for batch in read_linked(source, mapping, list(remembered)):
-                statements = batch.statements
-                if not heads:
-                    self.statements = statements
-                self.firm, self.year = map(statements.matched.get, (FIRM, YEAR))
-                named = [self.firm, self.year, *tables.find_columns(statements.table, source.text)]
-                self.carried = list(dict.fromkeys(filter(None, named)))
-                results = polars_columns(compute(statements))
-                carried = pl.DataFrame([statements.table[name] for name in self.carried])
-                rows = tables.with_results(carried, results)
-                if write:
-                    write(rows)
-                if self.n_rows < top or not heads:
-                    heads.append(rows.head(top - self.n_rows))
-                self.n_rows += statements.n_rows
-        self.head = pl.concat(heads, how="vertical_relaxed")
-
-    def print_facts(self) -> None:
-        from nonself.cli.findings import written
-
-        files = written(scored_table=self.output)
-        terminal.facts([("Rows read", self.n_rows), *self.statements.account(), *files])
-
-    def as_json(self) -> dict[str, Any]:
-        from nonself.cli.distress_source import account_json
-
-        rest = {"first_rows": self.head.to_dicts(), "output": self.output}
-        return {"rows": self.n_rows, **account_json(self.statements), **rest}
+    if draft and (output or trace):
+        raise InputError("--draft-map writes only the map: leave out the other outputs.")
+    if Path("-") in (trace, draft):
+        raise InputError("Give --trace and --draft-map the name of a file.")
+    if trace and output and trace.resolve() == output.resolve():
+        raise InputError(f"Two outputs are both named {output}.")
+    if draft and draft.exists():
+        raise InputError(f"{draft} exists, and may hold your edits. Give the draft a new name.")
+    for path in (output, trace, draft):
+        check_outputs([table, *mapping_files(mapping)], table=path)
+    return Path("-") if output is None and table == Path("-") else output
 
 
-def _print_ratios(run: _Run, names: Sequence[str]) -> None:
+def _print_draft(draft: Any, path: Path, json: bool) -> None:
+    if json:
+        terminal.print_json({"labels": draft.to_dicts(), "output": path})
+        return
+    terminal.facts([("Labels", draft.height), ("With an item", draft["item"].count())])
+    terminal.say("", f"Fill in the items that you need in {path}, and give it to --map.")
+
+
+def _print_facts(figures: "Figures", output: Path | None, trace: Path | None) -> None:
+    from nonself.cli.findings import written
+    from nonself.distress.statements.summary import describe
+
+    account = describe(figures.statements, "Not matched", figures.checks)
+    files = [*written(scored_table=output), *([("Trace", trace)] if trace else [])]
+    terminal.facts([("Rows read", figures.n_rows), *account, *files])
+
+
+def _as_json(figures: "Figures", output: Path | None) -> dict[str, Any]:
+    from nonself.workflows.statements import account_json
+
+    rest = {"checks": figures.checks, "first_rows": figures.head.to_dicts(), "output": output}
+    return {"rows": figures.n_rows, **account_json(figures.statements), **rest}
+
+
+def _print_ratios(figures: "Figures") -> None:
     """The first firm's years side by side, as an analyst would lay them out."""
-    shown = run.head
+    from nonself.distress.statements.formulas import RATIOS
+    from nonself.distress.statements.items import FIRM, YEAR
+
+    shown = figures.head
     if not shown.height:
         return
-    if run.firm:
-        shown = shown.filter(shown[run.firm].eq_missing(shown[0, run.firm]))
-    shown = shown.head(_YEARS_SHOWN)
-    headings = shown[run.year] if run.year else [f"row {at + 1}" for at in range(shown.height)]
+    firm, year = map(figures.statements.matched.get, (FIRM, YEAR))
+    year = YEAR if YEAR in figures.carried else year
+    if firm:
+        shown = shown.filter(shown[firm].eq_missing(shown[0, firm]))
+    shown = (
+        shown.tail(_YEARS_SHOWN)
+        if figures.statements.reading.is_joined
+        else shown.head(_YEARS_SHOWN)
+    )
+    headings = (
+        [str(one) for one in shown[year]]
+        if year
+        else [f"row {at + 1}" for at in range(shown.height)]
+    )
     terminal.say()
     terminal.table(
-        [shown[0, run.firm] if run.firm else "ratio", *map(str, headings)],
-        [[name, *shown[name].round(3)] for name in names],
+        [str(shown[0, firm]) if firm else "ratio", *headings],
+        [[name, *shown[name].round(3)] for name in RATIOS if name in shown.columns],
     )
-    for heading, faults in zip(headings, shown["undefined"], strict=True):
-        for fault in filter(None, faults.split(" | ")):
-            terminal.say(f"Undefined in {heading}: {fault}")
-    if run.output is None:
-        terminal.say("", "Write every row, with the changes over the year before, with -o.")
+    faults: dict[str, list[str]] = {}
+    for heading, undefined in zip(headings, shown["undefined"], strict=True):
+        for fault in filter(None, undefined.split(" | ")):
+            faults.setdefault(fault, []).append(heading)
+    for fault, where in faults.items():
+        terminal.say(f"Undefined in {', '.join(where)}: {fault}")
 
 
-def _zone_counts(title: str, counts: Counter[str]) -> Sequence[object]:
+def _zone_counts(title: str, counts: Mapping[str, int]) -> Sequence[object]:
     zones = "distress", "grey", "safe"
-    rest = Counter({why: count for why, count in counts.items() if why not in zones})
-    causes = "; ".join(f"{count:,} {why}" for why, count in rest.most_common(2))
-    return [title, *(counts[zone] or None for zone in zones), causes + "; ..." * (len(rest) > 2)]
+    rest = sorted((why for why in counts if why not in zones), key=lambda why: -counts[why])
+    causes = "; ".join(f"{counts[why]:,} {why}" for why in rest[:2])
+    return [title, *map(counts.get, zones), causes + "; ..." * (len(rest) > 2)]
 
 
-def _print_scores(run: _Run, titles: dict[str, str]) -> None:
-    head = run.head
+def _print_scores(figures: "Figures", titles: dict[str, str]) -> None:
+    head = figures.head
     titles = {name: title for name, title in titles.items() if head[name].count()}
     if not titles:
         return
@@ -187,15 +201,16 @@ def _print_scores(run: _Run, titles: dict[str, str]) -> None:
         remark = row.get(f"{name}_rating") or row[f"{name}_zone"].partition(":")[0]
         return f"{row[name]:6.2f} {remark.replace('withheld', '')}"
 
+    checks = ["checks"] if (head["checks"] != "").any() else []
     terminal.say()
     terminal.table(
-        [*run.carried, *titles.values()],
+        [*figures.carried, *titles.values(), *checks],
         [
-            [*(str(row[name] or "") for name in run.carried), *(cell(row, one) for one in titles)]
+            [
+                *(str(row[name] or "") for name in figures.carried),
+                *(cell(row, name) for name in titles),
+                *(row[name] for name in checks),
+            ]
             for row in head.iter_rows(named=True)
         ],
     )
-    if "zavgren_unverified" in titles:
-        terminal.say("* Its coefficients are not verified against the paper: prefer a refit.")
-    if run.n_rows > head.height and run.output is None:
-        terminal.say(f"These are the first {head.height:,} rows. Write all of them with -o.")

@@ -1,5 +1,6 @@
 """The options of the `nonself distress` commands."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -18,6 +19,16 @@ Map = Annotated[
         "Repeat it for more.",
     ),
 ]
+DraftMap = Annotated[
+    Path | None,
+    _option(
+        "--draft-map", "FILE", "Only write each label with its item, to edit and give to --map."
+    ),
+]
+Trace = Annotated[
+    Path | None,
+    _option("--trace", "FILE", "Write every item with its sheet and label, and any failed check."),
+]
 Firm = Annotated[str | None, _option("--firm", "COL", "The column of firms, if not recognised.")]
 Year = Annotated[str | None, _option("--year", "COL", "The column of years, if not recognised.")]
 Label = Annotated[
@@ -32,11 +43,11 @@ Horizon = Annotated[
 ]
 Unit = Annotated[
     float | None,
-    _option("--unit", "DOLLARS", "For Ohlson: the US dollars that 1 stands for, such as 1e6."),
+    _option("--unit", "DOLLARS", "For Ohlson: the US dollars that 1 stands for, if not stated."),
 ]
 PriceIndex = Annotated[
     float | None,
-    _option("--price-index", "INDEX", "For Ohlson: the US GNP price index, 100 in 1968."),
+    _option("--price-index", "INDEX", "For Ohlson: a price index in place of ours, 100 in 1968."),
 ]
 BaseRate = Annotated[
     str | None,

@@ -1,19 +1,17 @@
 """The published scores, which need no training."""
 
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
-from nonself.checks.errors import InputError
-from nonself.distress.scoring.ratio_table import frame_for
+from nonself.distress.scoring.price_index import PriceIndex, log_deflator
+from nonself.distress.scoring.ratio_table import audit_columns, frame_for, refuse_percentages
 from nonself.distress.statements.formulas import HIGH, LOW
 from nonself.distress.statements.results import Results, Worded
 from nonself.distress.statements.statements import Statements
 
-PriceIndex = float | Mapping[int, float] | None
 UNDEFINED = "undefined"
 
 
@@ -57,15 +55,6 @@ ZAVGREN_VARIABLES = (
     *("average_inventory_to_sales", "receivables_to_inventory", "cash_to_assets", "quick_ratio"),
     *("return_on_capital", "long_term_debt_to_capital", "capital_turnover"),
 )
-_ZAVGREN = {
-    "average_inventory_to_sales": -0.108,
-    "receivables_to_inventory": -1.583,
-    "cash_to_assets": -10.78,
-    "quick_ratio": 3.074,
-    "return_on_capital": 0.486,
-    "long_term_debt_to_capital": -4.35,
-    "capital_turnover": 0.11,
-}
 SCORES = {
     "altman_z": _altman("Altman Z", (1.2, 1.4, 3.3, 0.6, 1.0), 1.81, 2.99, equity="market_value"),
     "altman_z_prime": _altman("Altman Z'", (0.717, 0.847, 3.107, 0.420, 0.998), 1.23, 2.90),
@@ -75,9 +64,6 @@ SCORES = {
     ),
     "ohlson": Score("Ohlson O", "logit", -1.32, _OHLSON, HIGH, _OHLSON_CUT, _OHLSON_CUT, expit),
     "zmijewski": Score("Zmijewski", "probit", -4.336, _ZMIJEWSKI, HIGH, 0, 0, ndtr),
-    "zavgren_unverified": Score(
-        "Zavgren (unverified)", "logit", 0.23883, _ZAVGREN, LOW, 0, 0, lambda y: expit(-y)
-    ),
 }
 
 # Each rating above D, with the least emerging-market score that earns it.
@@ -87,11 +73,7 @@ _RATINGS = {
     **{"A+": 6.85, "AA-": 7.00, "AA": 7.30, "AA+": 7.60, "AAA": 8.15},
 }
 _ROUNDING = 1e-9  # a score that is on a bound by hand is on it here too
-_FRACTIONS = (
-    *("working_capital_to_assets", "ebit_to_assets", "return_on_assets", "cash_to_assets"),
-    *("liabilities_to_assets", "retained_earnings_to_assets"),
-)
-WITHHELD = "withheld: needs the currency unit and the price index"
+WITHHELD = "withheld: needs the year, and the unit in US dollars"
 
 
 def scores(
@@ -102,17 +84,19 @@ def scores(
     price_index: PriceIndex = None,
     decimal: str | None = None,
     verbose: bool = True,
+    **options: Any,
 ) -> Any:
     """Every classic score, with its zone, or with the items that it lacks in the zone's place.
 
     Parameters
     ----------
-    statements, mapping, decimal, verbose : as for `ratios`
-    unit : the US dollars that 1 in the statements stands for: 1e6 for millions of dollars
-    price_index : the US GNP price index, 100 in 1968: a number, or one for each year. A column
-        named "price index" does too. Ohlson's probability is withheld without it and `unit`.
+    statements, mapping, decimal, verbose, options : as for `ratios`
+    unit : the US dollars that 1 in the statements stands for: 1e6 for millions of dollars. Ohlson's
+        probability is withheld without it, unless the source states it.
+    price_index : in place of the US GNP price index of the year before, 100 in 1968: a number, or
+        one for each year. A column named "price index" does too.
     """
-    read = Statements(statements, mapping, decimal=decimal)
+    read = Statements(statements, mapping, decimal=decimal, **options)
     results = score_columns(read, unit, price_index)
     if verbose:
         read.print_account()
@@ -137,7 +121,7 @@ def score_columns(statements: Statements, unit: float | None, price_index: Price
             ratings = _count_floors(values + _ROUNDING)
             ratings[undefined] = len(_RATINGS) + 1
             results[f"{name}_rating"] = Worded(ratings, ["D", *_RATINGS, UNDEFINED])
-    return results
+    return results | audit_columns(statements)
 
 
 def score_values(
@@ -153,27 +137,11 @@ def score_values(
             values += np.multiply(statements[figure], weight, out=term)
     if name == "ohlson":
         # The paper's size is in dollars of 1968. A ready-made logarithm has no known base.
-        shift = _log_deflator(statements, unit, price_index)
+        shift = log_deflator(statements, unit, price_index)
         is_scaled = ~np.isnan(shift + statements["total_assets"])
         values += score.weights["log_assets"] * np.where(is_scaled, shift, 0)
     values[np.isinf(values)] = np.nan
     return values, is_scaled
-
-
-def _log_deflator(statements: Statements, unit: float | None, price_index: PriceIndex) -> Any:
-    by_year = price_index if isinstance(price_index, Mapping) else {0: price_index}
-    for name, value in [("unit", unit), *(("price index", one) for one in by_year.values())]:
-        if value is not None and not (isinstance(value, Real) and 0 < float(value) < np.inf):
-            raise InputError(f"The {name} must be a number above 0, not {value!r}.")
-    index: Any = price_index
-    if price_index is None:
-        index = np.where(statements["price_index"] > 0, statements["price_index"], np.nan)
-    elif isinstance(price_index, Mapping):
-        if statements.years is None:
-            raise InputError("A price index for each year needs a column of years.")
-        years, places = np.unique(statements.years, return_inverse=True)
-        index = np.array([price_index.get(year, np.nan) for year in years], dtype=float)[places]
-    return np.nan if unit is None else np.log(unit / index)
 
 
 def _zones(score: Score, values: np.ndarray) -> Worded:
@@ -190,14 +158,3 @@ def _count_floors(values: np.ndarray) -> np.ndarray:
     for floor in _RATINGS.values():
         counts += values >= floor
     return counts
-
-
-def refuse_percentages(statements: Statements) -> None:
-    """Ready-made ratios must be fractions, or the published weights would be 100 times too big."""
-    for name in statements.matched.keys() & _FRACTIONS:
-        sizes = np.abs(statements[name])
-        if (sizes > (8 if name in _FRACTIONS[-2:] else 2.5)).sum() > 0.6 * (sizes >= 0).sum():
-            raise InputError(
-                f"Column {statements.matched[name]!r} seems to be in per cent. The classic scores "
-                "take fractions: write 0.15 or 15%, not 15."
-            )

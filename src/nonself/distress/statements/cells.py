@@ -1,7 +1,7 @@
-"""The cells of statements as amounts, years and firms."""
+"""The cells of statements as amounts and firms."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,65 +9,61 @@ import polars as pl
 
 from nonself import io
 from nonself.checks.errors import InputError
-from nonself.data.columns import MISSING_WORDS, Columns, as_text, factorize
+from nonself.data.columns import Columns, as_text
 
-_YEAR = re.compile(r"(?<!\d)(?:1[89]|2[01])\d\d(?!\d)|^(?:19|20)\d\d(?=[01]\d[0-3]\d$)")
-_SHORT_YEAR = re.compile(
-    r"(?:fy ?'?|(?:\d\d?[ -])?[a-z]{3,9}[ -]'?|\d\d?[./-]\d\d?[./-])(\d\d)", re.IGNORECASE
-)
+# What vendors write where they have no amount, beside the words that are empty in any table.
+_PLACEHOLDERS = {"none", "nm", "n/m", "nil", "upgrade", "\u2013", "\u2014", "\u2014\u2014"}
+_SHORTENED = re.compile(r"(.*\d) ?([KMBT])(\)?)")
+_POWERS = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
 
 def parse_amounts(cells: Sequence[Any], decimal: str | None) -> list[float | None]:
-    """NaN for a blank and None for a word."""
+    """NaN for a blank and None for a word. "1.2B" is 1,200,000,000."""
     cells = [cell if type(cell) in (int, float) else as_text(cell) for cell in cells]
-    return io.parse_numbers(cells, decimal=decimal, amounts=True)
+    if not any(type(cell) is str for cell in cells):
+        return [np.nan if cell is None else float(cell) for cell in cells]
+    powers = {}
+    for at, cell in enumerate(cells):
+        if type(cell) is str and not cell[-1].isdigit():
+            if cell.lower() in _PLACEHOLDERS:
+                cells[at] = None
+            elif short := _SHORTENED.fullmatch(cell):
+                cells[at], powers[at] = short[1] + short[3], _POWERS[short[2]]
+    amounts = io.parse_numbers(cells, decimal=decimal, amounts=True)
+    for at, power in powers.items():
+        if (amount := amounts[at]) is not None:
+            amounts[at] = amount * power
+    return amounts
 
 
-def read_amounts(columns: Columns, names: list[str], decimal: str | None) -> list[np.ndarray]:
-    """The named columns as numbers. Blank and infinite cells are NaN."""
+def read_amounts(
+    columns: Columns, names: list[str], decimal: str | None, required: Collection[str] = ()
+) -> dict[str, np.ndarray]:
+    """The named columns as numbers. Blank and infinite cells are NaN.
+
+    A column of nothing but words holds no item, and is left out unless it is `required`.
+    """
     places = {name: at for at, name in enumerate(columns.names or ())}
     texts = [name for name in names if columns.storage(places[name]) != "number"]
     cells = [cell for name in texts for cell in columns.cells(places[name]).to_list()]
-    parsed = parse_amounts(cells, decimal) if cells else []
-    if None in parsed:
-        column, row = divmod(at := parsed.index(None), columns.n_rows)
-        raise InputError(
-            f"Column {texts[column]!r} holds numbers, but row {row + 1} has {cells[at]!r}. "
-            "Correct or empty that cell."
-        )
-    found = dict(zip(texts, np.array(parsed).reshape(len(texts), columns.n_rows), strict=True))
-    amounts = [found[n] if n in found else columns.numbers([places[n]])[:, 0] for n in names]
-    return [np.where(np.isinf(one), np.nan, one) if np.isinf(one).any() else one for one in amounts]
-
-
-def year_of(text: str) -> int | None:
-    """The year in 2023, FY23, 2022/23, Dec-23 or a date in any order."""
-    if found := _YEAR.findall(text):
-        following = re.fullmatch(rf"\D*{found[0]}[/-]0?{(int(found[0]) + 1) % 100}", text)
-        return int(found[-1]) + bool(following)
-    if short := _SHORT_YEAR.fullmatch(text):
-        return int(short[1]) + (2000 if int(short[1]) < 70 else 1900)
-    return None
-
-
-def read_years(columns: Columns, position: int, name: str) -> np.ndarray:
-    """Each row's year, or NaN. Periods may also be numbered from 0 or 1."""
-    if columns.storage(position) == "number":
-        years = columns.numbers([position])[:, 0]
-        if not ((years < 0) | (years >= 2200) | (np.abs(years - years.round()) > 0)).any():
-            return years
-    codes, texts = factorize(columns.cells(position))
-    known = np.full(len(texts), np.nan)
-    for at, text in enumerate(texts):
-        if text is not None and text.casefold() not in MISSING_WORDS:
-            year = int(text) if text.isdecimal() and len(text) < 4 else year_of(text)
-            if year is None:
-                raise InputError(
-                    f"Column {name!r} is taken for the year, but row {np.argmax(codes == at) + 1} "
-                    f"has {text!r}. Correct it, or map the column to 'other'."
-                )
-            known[at] = year
-    return known[codes]
+    parsed, found, n_rows = parse_amounts(cells, decimal), {}, columns.n_rows
+    for at, name in enumerate(texts):
+        own = parsed[at * n_rows : (at + 1) * n_rows]
+        values = np.array(own, dtype=float)
+        if None not in own:
+            found[name] = values
+        elif name in required or not np.isnan(values).all():
+            row = own.index(None)
+            raise InputError(
+                f"Column {name!r} holds numbers, but row {row + 1} has "
+                f"{cells[at * n_rows + row]!r}. Correct or empty that cell."
+            )
+    found |= {name: columns.numbers([places[name]])[:, 0] for name in names if name not in texts}
+    return {
+        name: np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+        for name in names
+        if (values := found.get(name)) is not None
+    }
 
 
 def read_firms(cells: Any) -> np.ndarray:
@@ -75,7 +71,7 @@ def read_firms(cells: Any) -> np.ndarray:
 
     The same name gets the same number in every batch of a table.
     """
-    native = cells.to_native()
+    native = cells if isinstance(cells, pl.Series) else cells.to_native()
     if hasattr(native, "factorize"):
         codes, distinct = native.factorize()  # pandas gives -1 for a blank
         return _hash(pl.Series([*map(str, distinct.tolist()), ""]))[codes]

@@ -202,3 +202,9 @@ def looks_back(name: str) -> set[str]:
         return {name.replace(PREVIOUS, "")}
     formula = FORMULAS.get(name)
     return set().union(*map(looks_back, formula.needs + formula.optional)) if formula else set()
+
+
+def items_of(name: str) -> set[str]:
+    """The items that a figure needs, of whichever year."""
+    name = name.replace(PREVIOUS, "")
+    return set().union(*map(items_of, FORMULAS[name].needs)) if name in FORMULAS else {name}

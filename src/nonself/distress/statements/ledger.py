@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from nonself.distress.statements.history import History, firm_year_keys
+from nonself.distress.statements.history import History
 from nonself.distress.statements.items import FIRM
-from nonself.distress.statements.statements import Statements, repeats_note
+from nonself.distress.statements.statements import Statements
+from nonself.distress.statements.summary import repeats_note
 
 _WINDOW = 1 << 22  # values that are read from disk at a time
 
@@ -35,8 +36,8 @@ class Batch(NamedTuple):
 
 
 def link_batches(
-    frames: Iterable[pl.DataFrame],
-    read: Callable[[pl.DataFrame], Statements],
+    frames: Iterable[Any],
+    read: Callable[[Any], Statements],
     remembered: Sequence[str],
 ) -> Iterator[Batch]:
     """Give the batches in order, each able to look up the `remembered` figures of other batches.
@@ -81,16 +82,14 @@ def _through_disk(
         (folder / str(number)).unlink()
         statements.past = partial(_look_up, folder, history, rows)
         statements.notes += [repeats_note(history)] if history.n_repeated else []
-        yield Batch(
-            statements, _keys(statements), history.latest[rows], float(last_year), bounds[-1]
-        )
+        latest = history.latest[rows] & ~statements.superseded()
+        yield Batch(statements, _keys(statements), latest, float(last_year), bounds[-1])
 
 
 def _keys(statements: Statements) -> np.ndarray:
-    assert statements.years is not None
     firms = statements.firms if FIRM in statements.matched else None
     one_firm = np.ones(statements.n_rows, dtype=np.uint64)
-    return firm_year_keys(one_firm if firms is None else firms, statements.years)
+    return statements.keys_for(one_firm if firms is None else firms)
 
 
 def _last_year(statements: Statements) -> float:

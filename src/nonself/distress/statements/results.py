@@ -31,6 +31,23 @@ class Worded(NamedTuple):
         examples[codes] = np.arange(n_rows)
         return cls(codes, [spell([f for f in flags if flags[f][row]]) for row in examples])
 
+    @classmethod
+    def combined(
+        cls, columns: list["Worded"], n_rows: int, spell: Callable[[list[str]], str]
+    ) -> "Worded":
+        """Spell each combination of the columns' texts that occurs, once."""
+        codes = np.zeros(n_rows, dtype=np.intp)
+        for column in columns:
+            if n_rows and (column.codes != column.codes[0]).any():
+                both = codes * len(column.texts) + column.codes
+                is_small = both.max() < 1 << 22
+                codes = _renumber(both)[0] if is_small else np.unique(both, return_inverse=True)[1]
+        examples = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
+        examples[codes] = np.arange(n_rows)
+        return cls(
+            codes, [spell([one.texts[one.codes[row]] for one in columns]) for row in examples]
+        )
+
     def with_rows(self, rows: np.ndarray, other: "Worded") -> "Worded":
         """This column, with `other` in place of its `rows`."""
         codes = self.codes.astype(np.int32)
@@ -54,16 +71,26 @@ def _renumber(codes: np.ndarray) -> tuple[np.ndarray, int]:
     return (np.cumsum(occurs) - 1)[codes], int(occurs.sum())
 
 
-Results = dict[str, np.ndarray | Worded]
+class Years(NamedTuple):
+    """A column of whole numbers, with NaN for a blank."""
+
+    values: np.ndarray
+
+
+Column = np.ndarray | Worded | Years
+Results = dict[str, Column]
 
 
 def polars_columns(results: Results) -> dict[str, pl.Series]:
-    return {
-        name: pl.Series(name, cells.texts, dtype=pl.String).gather(cells.codes)
-        if isinstance(cells, Worded)
-        else pl.Series(name, cells, nan_to_null=True)
-        for name, cells in results.items()
-    }
+    return {name: _polars_column(name, cells) for name, cells in results.items()}
+
+
+def _polars_column(name: str, cells: Column) -> pl.Series:
+    if isinstance(cells, Worded):
+        return pl.Series(name, cells.texts, dtype=pl.String).gather(cells.codes)
+    if isinstance(cells, Years):
+        return pl.Series(name, cells.values, nan_to_null=True).cast(pl.Int64)
+    return pl.Series(name, cells, nan_to_null=True)
 
 
 def as_frame(given: Any, table: Any, carried: Mapping[str, Any], results: Results) -> Any:
@@ -76,7 +103,9 @@ def as_frame(given: Any, table: Any, carried: Mapping[str, Any], results: Result
         return pl.DataFrame([*kept, *polars_columns(results).values()])
     import pandas as pd
 
-    def column(cells: np.ndarray | Worded) -> Any:
+    def column(cells: Column) -> Any:
+        if isinstance(cells, Years):
+            return pd.array(cells.values, dtype="Int64")
         if not isinstance(cells, Worded):
             return cells if cells.flags.writeable and cells.flags.owndata else cells.copy()
         texts, places = np.unique(cells.texts, return_inverse=True)

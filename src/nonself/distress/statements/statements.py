@@ -1,6 +1,6 @@
 """A table of firms and years, and any figure that follows from it."""
 
-import textwrap
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -8,36 +8,44 @@ from typing import Any
 import numpy as np
 
 from nonself.checks.errors import InputError
-from nonself.data.columns import Columns, fold
-from nonself.distress.statements.cells import read_amounts, read_firms, read_years
+from nonself.data.columns import Columns
+from nonself.distress.statements import summary
+from nonself.distress.statements.checks import check_supplied, complete
+from nonself.distress.statements.findings import any_reason
 from nonself.distress.statements.formulas import FORMULAS, PREVIOUS
+from nonself.distress.statements.headings import currency_code, currency_name
 from nonself.distress.statements.history import History, firm_year_keys
-from nonself.distress.statements.items import (
-    EXPENSES,
-    FIRM,
-    IDENTITIES,
-    NEVER_NEGATIVE,
-    YEAR,
-    words,
-)
-from nonself.distress.statements.layouts import as_table
-from nonself.distress.statements.naming import match_columns
+from nonself.distress.statements.items import AMOUNTS, FLOWS, words
+from nonself.distress.statements.layouts.wide import Context
+from nonself.distress.statements.naming import Names
+from nonself.distress.statements.periods import plausible_years
+from nonself.distress.statements.reading import Reading
 from nonself.distress.statements.results import Worded
+from nonself.distress.statements.sources import read_statements
+from nonself.distress.statements.summary import listed as listed
 
-_NAMES_SHOWN = 12
-_LINE = 80
+_JUMP = 500  # times: a change of unit, even in a year when the firm also halves or doubles
+_SIZES = ("log_assets", "log_market_value", "log_tangible_assets")
+_FINANCIAL = 0.3  # of assets, in deposits, loans or policies
+_OWN_CHAIN = np.uint64(1 << 40)  # far more than the keys of one firm's years span
 
 
 class Statements:
-    """Give an item or a ratio by its name: `statements["current_ratio"]`. NaN is undefined.
+    """Give an item or a ratio by its name: `statements["current_ratio"]`.
+
+    A figure is NaN where it is undefined, or has failed a check. `options` are the `sheet`,
+    `separator` and `encoding` of a file. Unless `strict`, `mapping` may name absent labels, as a
+    model's `learned` one always may. `heading` is the text that stood above a frame.
 
     Attributes
     ----------
-    table : the statements with a row for each firm and year
+    table : the statements with a row for each firm and period
     matched : the column that holds each figure
-    raw : the amounts in those columns
-    spare : columns that were passed over, each with the figure that a better-named one gave
-    others : the columns that stand for no figure
+    raw : the amounts that were read for each
+    spare : the other columns that have a meaning, each with that meaning
+    others : the columns that stand for nothing
+    years : each row's fiscal year, NaN if it is blank or not plausible. None without periods.
+    firms : a number for each row's firm. With no such column, distinct years are one firm's.
     past : gives a figure some years back. A table read in batches sets it to look beyond its own.
     """
 
@@ -48,56 +56,161 @@ class Statements:
         *,
         decimal: str | None = None,
         strict: bool = True,
+        learned: Mapping[str, str] | None = None,
+        heading: str = "",
+        **options: Any,
     ) -> None:
         self.notes: list[str] = []
-        self.table = as_table(given, mapping, decimal, self.notes.append)
-        self.columns = Columns(self.table)
+        if not isinstance(given, Reading):
+            context = Context(Names(mapping, learned), decimal, self.notes.append, heading=heading)
+            given = read_statements(given, context, options)
+            if strict:
+                context.names.require_all_seen()
+        self.reading: Reading = given
+        self.notes += given.notes
+        self.table, self.matched, self.spare = given.table, given.matched, given.spare
+        self.columns, self.raw, self.firms = Columns(self.table), given.values, given.firms
         self.n_rows, names = self.columns.n_rows, self.columns.names or []
         self._places = {name: at for at, name in enumerate(names)}
-        self.matched, self.spare = match_columns(names, mapping, strict=strict)
         taken = {*self.matched.values(), *self.spare}
         self.others = [name for name in names if name not in taken]
         self.past: Callable[[str, int], np.ndarray] | None = None
-        figures = [name for name in self.matched if name not in (FIRM, YEAR)]
-        amounts = read_amounts(self.columns, [self.matched[name] for name in figures], decimal)
-        self.raw = dict(zip(figures, amounts, strict=True))
-        self._given = dict(self.raw)
+        self.findings = given.findings
+        self.years = given.periods and plausible_years(given.periods.years, self.findings)
+        books = complete(given, self.n_rows)
+        self._given, self.origins, self.derived = books.values, books.origins, books.derived
         self._rows_before: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._negative: dict[str, np.ndarray] = {}
         self._known: dict[str, np.ndarray] = {}
-        self.derived: list[str] = []
-        self._tidy_signs()
-        self._derive()
+        self._check_years()
+        for name in [name for name in self._given if name in FORMULAS]:
+            if not self._lacks_parts(name, needs_past=True):
+                bottom = self[FORMULAS[name].positive] if FORMULAS[name].positive else np.inf
+                undefined = self.failed(FORMULAS[name].needs) | (bottom <= 0)
+                check_supplied(books, name, self.matched[name], self._compute(name), undefined)
+                self._known.clear()
         self._drop_ratios_on_negative_equity()
+        self.notes += books.notes
 
     def cells(self, name: str) -> Any:
         """A column of the table as it was given."""
         return self.columns.cells(self._places[name])
 
-    @cached_property
-    def years(self) -> np.ndarray | None:
-        if (name := self.matched.get(YEAR)) is None:
-            return None
-        return read_years(self.columns, self._places[name], name)
+    def with_items(self, items: Mapping[str, np.ndarray]) -> "Statements":
+        """A copy with other amounts for these items, unchecked. Earlier years stay as they are."""
+        changed = copy.copy(self)
+        kept = {
+            name: values
+            for name, values in self._given.items()
+            if name not in FORMULAS or self._lacks_parts(name, needs_past=False)
+        }
+        changed._given, changed._known, changed.past = kept | dict(items), {}, self._earlier
+        return changed
 
-    @cached_property
-    def firms(self) -> np.ndarray | None:
-        """A number for each row's firm. With no such column, distinct years are one firm's."""
-        if FIRM in self.matched:
-            return read_firms(self.cells(self.matched[FIRM]))
-        if self.years is not None and len(np.unique(self.years)) == self.n_rows:
-            return np.ones(self.n_rows, dtype=np.uint64)
-        return None
+    @property
+    def ends(self) -> np.ndarray:
+        """The last day of each row's period, or NaT."""
+        periods = self.reading.periods
+        return periods.ends if periods else np.full(self.n_rows, "NaT", dtype="datetime64[D]")
+
+    @property
+    def unit(self) -> np.ndarray:
+        """How much of its currency 1 stands for in each row, or NaN if the source does not say."""
+        return np.broadcast_to(np.float64(self.reading.unit), self.n_rows)
+
+    @property
+    def currency(self) -> Worded:
+        """Each row's currency, such as "USD", or ""."""
+        known, codes = np.unique(self.reading.currency, return_inverse=True)
+        return Worded(np.broadcast_to(codes, self.n_rows), [*map(currency_name, known.tolist())])
+
+    @property
+    def dollars(self) -> np.ndarray:
+        """`unit`, in the rows whose currency is the US dollar."""
+        return np.where(self.reading.currency == currency_code("USD"), self.unit, np.nan)
+
+    @property
+    def is_financial(self) -> np.ndarray:
+        """Whether a row's lines are those of a bank or an insurer."""
+        return self["deposits_or_policies"] > _FINANCIAL * self["total_assets"]
+
+    @property
+    def checks(self) -> Worded:
+        """What the checks found in each row, or ""."""
+        return Worded.from_flags(self.findings.all, self.n_rows, "; ".join)
+
+    @property
+    def sources(self) -> Worded:
+        """The label and the sheet of each item in each row."""
+        return summary.sources(self)
+
+    def failed(self, names: Iterable[str]) -> np.ndarray:
+        """The rows in which any of these figures is blank because it failed a check."""
+        rows = np.zeros(self.n_rows, dtype=bool)
+        for name in names if self.findings.failed else ():
+            own = any_reason(self._reasons(name), self.n_rows) | self.failed(_parts(name))
+            rows |= own & np.isnan(self[name])
+        return rows
+
+    def _reasons(self, name: str) -> dict[str, np.ndarray]:
+        failed = self.findings.failed
+        is_earlier_amount = name.startswith(PREVIOUS) and name.replace(PREVIOUS, "") in AMOUNTS
+        return failed.get(name, {}) | (failed.get(PREVIOUS, {}) if is_earlier_amount else {})
+
+    def keys_for(self, firms: np.ndarray) -> np.ndarray:
+        """`firm_year_keys`, under which a quarter follows the same quarter of the year before."""
+        assert self.years is not None and self.reading.periods is not None
+        periods = self.reading.periods
+        if periods.interim.any():
+            chains = np.where(periods.interim, np.nan_to_num(periods.order) % 12 + 1, 0)
+            firms = (firms + chains.astype(np.uint64) * _OWN_CHAIN) * (firms != 0)
+        return firm_year_keys(firms, self.years)
 
     @cached_property
     def keys(self) -> np.ndarray | None:
         if self.firms is None or self.years is None or not self.n_rows:
             return None
-        return firm_year_keys(self.firms, self.years)
+        return self.keys_for(self.firms)
 
     @cached_property
     def history(self) -> History | None:
-        return None if self.keys is None else History(self.keys)
+        if self.keys is None:
+            return None
+        history = History(self.keys)
+        history.latest &= ~self.superseded()
+        return history
+
+    def superseded(self) -> np.ndarray:
+        """The rows that are not their firm's last, though no later year follows them."""
+        periods = self.reading.periods
+        assert periods and self.years is not None
+        is_undated = np.isnan(self.years)
+        if self.firms is None or not (periods.interim.any() or is_undated.any()):
+            return np.zeros(self.n_rows, dtype=bool)
+        is_whole = ~(periods.interim & self.failed(FLOWS))
+        codes = np.unique(self.firms, return_inverse=True)[1]
+        order = np.lexsort((~periods.interim, np.nan_to_num(periods.order), is_whole, ~is_undated))
+        last = np.empty(codes.max() + 1, dtype=np.intp)
+        last[codes[order]] = order
+        return (last[codes] != np.arange(self.n_rows)) & (self.firms != 0)
+
+    def _check_years(self) -> None:
+        """An amount is not compared with last year's across a change of unit or currency."""
+        if "total_assets" not in self._given or self.history is None:
+            return
+        before, assets = self.history.previous, self._given["total_assets"]
+        last = np.where(before >= 0, assets[before], np.nan)
+        jumps = ((assets > _JUMP * last) & (last > 0)) | ((last > _JUMP * assets) & (assets > 0))
+        reason = "total assets change so much in a year that the unit seems to change"
+        self.findings.fail([PREVIOUS], reason, jumps)
+        either = jumps.copy()
+        either[before[jumps]] = True
+        self.findings.fail(_SIZES, reason, either)
+        if np.ndim(currency := self.reading.currency):
+            differs = (
+                (before >= 0) & (currency != currency[before]) & (currency * currency[before] > 0)
+            )
+            self.findings.fail([PREVIOUS], "the currency is not that of the year before", differs)
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._known:
@@ -106,6 +219,8 @@ class Statements:
                 values = self._compute(name)
             elif np.isnan(values).any():
                 values = np.where(np.isnan(values), self._compute(name), values)
+            if name not in self._given and (reasons := self._reasons(name)):
+                values = np.where(any_reason(reasons, self.n_rows), np.nan, values)
             self._known[name] = values
         return self._known[name]
 
@@ -165,7 +280,11 @@ class Statements:
 
         def spell(found: list[tuple[str, str]]) -> str:
             blank = ", ".join(words(name) for name, state in found if state == "blank")
-            rest = [f"{words(name)} is {state}" for name, state in found if state != "blank"]
+            rest = [
+                f"{words(name)} is {state}" if name else state
+                for name, state in found
+                if state != "blank"
+            ]
             return prefix + ("; ".join([f"lacks {blank}"] * bool(blank) + rest) or "out of range")
 
         return Worded.from_flags(faults, len(rows), spell)
@@ -174,8 +293,11 @@ class Statements:
         undefined = np.isnan(self[name])[rows]
         if not undefined.any():
             return
+        for reason, holds in self._reasons(name).items():
+            yield ("", reason), holds[rows] & undefined
+            undefined = undefined & ~holds[rows]
         if name in self._negative:
-            yield ("equity" if name in FORMULAS else name, "negative"), self._negative[name][rows]
+            yield ("equity", "negative"), self._negative[name][rows]
             undefined &= ~self._negative[name][rows]
         if not _parts(name) or (name in self._given and self._lacks_parts(name, True)):
             yield (name, "blank"), undefined
@@ -186,37 +308,6 @@ class Statements:
             yield (bottom, "zero"), undefined & (self[bottom][rows] == 0)
             yield (bottom, "negative"), undefined & (self[bottom][rows] < 0)
 
-    def _tidy_signs(self) -> None:
-        for name, values in self._given.items():
-            if name in EXPENSES:
-                self._given[name] = np.abs(values)
-            elif name in NEVER_NEGATIVE:
-                self._blank_negative(name, values < 0)
-
-    def _blank_negative(self, name: str, negative: np.ndarray) -> None:
-        if negative.any():
-            self._negative[name] = self._negative.get(name, False) | negative
-            self._given[name] = np.where(negative, np.nan, self._given[name])
-
-    def _derive(self) -> None:
-        given = self._given
-        for identity in IDENTITIES:
-            old = given.get(identity.item)
-            if not set(identity.parts) <= given.keys() or not (old is None or np.isnan(old).any()):
-                continue
-            new = given[identity.first]
-            if identity.sign:
-                new = (np.add if identity.sign > 0 else np.subtract)(new, given[identity.second])
-            if old is not None:
-                fills = np.isnan(old) & ~np.isnan(new)
-                if not fills.any():
-                    continue
-                new = np.where(fills, new, old)
-            given[identity.item] = new
-            self.derived.append(f"{identity}{'' if old is None else ', where blank'}")
-            if identity.item in NEVER_NEGATIVE:
-                self._blank_negative(identity.item, new < 0)
-
     def _drop_ratios_on_negative_equity(self) -> None:
         """A loss over negative equity is a fine return, and debt over it a low gearing."""
         if ready := self._given.keys() & {"liabilities_to_equity", "return_on_equity"}:
@@ -224,7 +315,8 @@ class Statements:
             negative = np.fmin.reduce([*signs, self["liabilities_to_equity"]]) < 0
             self._known.clear()
             for name in ready:
-                self._blank_negative(name, negative)
+                self._negative[name] = negative
+                self._given[name] = np.where(negative, np.nan, self._given[name])
 
     def require_figures(self) -> None:
         if not self._given:
@@ -234,46 +326,14 @@ class Statements:
             )
 
     def all_notes(self) -> list[str]:
-        notes = list(dict.fromkeys(self.notes))
-        if FIRM not in self.matched and self.keys is not None and self.n_rows > 1:
-            notes.append("No column names the firm, so the rows are taken as one firm's years.")
-        if self.past is None and self.history is not None and self.history.n_repeated:
-            notes.append(repeats_note(self.history))
-        return notes
+        return summary.notes(self)
 
     def account(self, others: str = "Not matched") -> list[tuple[str, str]]:
-        """How the table was understood, as headings with their lines."""
-        pairs = [(words(figure), column) for figure, column in self.matched.items()]
-        plain = [column for figure, column in pairs if fold(figure) == fold(words(column))]
-        renamed = [f"{column} as {figure}" for figure, column in pairs if column not in plain]
-        spare = [f"{name} (another column is {words(self.spare[name])})" for name in self.spare]
-        parts = {
-            "Matched": [*textwrap.wrap(", ".join(plain), _LINE), *renamed],
-            "Derived": self.derived,
-            "Passed over": spare,
-            others: [listed(self.others)] if self.others else [],
-            "Note": self.all_notes(),
-        }
-        return [
-            ("" if at else heading, line)
-            for heading, lines in parts.items()
-            for at, line in enumerate(lines)
-        ]
+        """How the source was understood, as headings with their lines."""
+        return summary.describe(self, others)
 
     def print_account(self) -> None:
         print("\n".join(f"{heading:<13}{line}" for heading, line in self.account()))
-
-
-def repeats_note(history: History) -> str:
-    return (
-        f"{history.n_repeated:,} row(s) repeat the firm and year of another. Statements must be "
-        "annual: a repeated year is not used as anyone's year before."
-    )
-
-
-def listed(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _parts(name: str) -> tuple[str, ...]:

@@ -1,0 +1,63 @@
+"""Which of a source's parts count, and whose they are."""
+
+from nonself.checks.errors import InputError
+from nonself.data.columns import fold
+from nonself.distress.statements.dates import parse_period
+from nonself.distress.statements.headings import firm_in, statement_of_name
+from nonself.distress.statements.items import BALANCE, INCOME, ITEMS, MARKET
+from nonself.distress.statements.parts import Part
+
+
+def main_statements(parts: list[Part], *, by_file: bool) -> list[Part]:
+    """Beside a balance sheet and an income statement, a page of ratios gives only the market's."""
+
+    def is_main(part: Part) -> bool:
+        name = part.names[1 if by_file else 2]
+        return any(line.statement for line in part.lines) or bool(statement_of_name(name))
+
+    kinds = {line.statement for part in parts for line in part.lines}
+    if not {BALANCE, INCOME} <= kinds:
+        return parts
+    for part in parts:
+        if not is_main(part) and not part.has_balance and not part.has("sales"):
+            part.lines = [line for line in part.lines if ITEMS.get(line.item) == MARKET]
+            part.others = {}
+    return [part for part in parts if part.lines]
+
+
+def name_firms(parts: list[Part]) -> None:
+    """Tell the firms apart by the names of their folders, files, sheets or blocks."""
+    unnamed = [part for part in parts if part.firms is None and not part.firm]
+    for level in range(4):
+        groups: dict[str, list[Part]] = {}
+        for part in unnamed:
+            groups.setdefault(fold(part.firm), []).append(part)
+        for group in groups.values():
+            _split(group, level)
+    stated = {fold(part.firm): part.firm for part in parts if part.firm}
+    for part in parts:
+        if part.firms is None and not part.firm and stated:
+            if len(stated) > 1:
+                raise InputError(
+                    f"{part.place} does not say which firm it is about. Put the firm in its name."
+                )
+            (part.firm,) = stated.values()
+
+
+def _split(parts: list[Part], level: int) -> None:
+    names = [part.names[level] if level < len(part.names) else "" for part in parts]
+    firms = [firm_in(name) for name in names]
+    owners = {fold(firm) for firm, part in zip(firms, parts, strict=True) if part.has_balance}
+    # TSLA_income.csv is Tesla's, though the folder may hold no other file of that firm.
+    is_labelled = level == 1 and all(map(statement_of_name, names)) and not parts[0].firm
+    if len(owners - {""}) < 2 and not (is_labelled and all(firms)):
+        return
+    spelled: dict[str, str] = {}
+    for name, firm in zip(names, firms, strict=True):
+        is_bare = not statement_of_name(name) and not parse_period(name).is_dated
+        spelled.setdefault(fold(firm), name if is_bare and firm else firm)
+    last = ""
+    for part, firm in zip(parts, map(fold, firms), strict=True):
+        # A block's title is over the blocks below it too.
+        last = firm if level < 3 or firm in owners else last
+        part.firm = f"{part.firm} {spelled.get(last, '')}".strip()

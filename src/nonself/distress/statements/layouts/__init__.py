@@ -1,0 +1,1 @@
+"""Each way to lay statements out, read as parts."""
