@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import nonself
 from nonself.detectors import SequenceDetector
-from nonself.triage import PatternFinder, find_patterns
+from nonself.triage import PatternFinder, find_patterns, suggest_rows
 from nonself.triage import patterns as patterns_module
 from nonself.triage.conditions import roundest
 
@@ -85,11 +85,33 @@ def test_sizes_rules_and_reasons_are_true_of_the_rows_assigned(table, scored):
 def test_order_batches_and_kind_of_table_change_nothing(table, scored):
     (frame, _), (model, assessed) = table, scored
     frame, assessed = frame[:1_500], {name: cells[:1_500] for name, cells in assessed.items()}
-    whole, finder = find_patterns(frame, assessed, model=model), PatternFinder(model.schema_)
+    whole, finder = find_patterns(frame, assessed, model=model), PatternFinder(model)
     for rows in np.array_split(np.random.default_rng(0).permutation(len(frame)), 7):
         part = pd.DataFrame(frame[rows].to_dict(as_series=False))
         finder.add(part, {name: cells[rows] for name, cells in assessed.items()}, rows)
     assert list(finder.patterns()) == list(whole)
+
+
+def test_one_cause_is_one_pattern_even_where_every_row_alarms():
+    def pumps(count, seed, warmer=0):
+        rng = np.random.default_rng(seed)
+        speed = rng.choice([900, 1400, 1800], count) + rng.normal(0, 30, count)
+        cells = {
+            name: speed / 100 + rng.normal(0, 0.2, count) for name in ("flow", "power", "heat")
+        }
+        return pl.DataFrame(cells | {"speed": speed}).with_columns(pl.col("heat") + warmer)
+
+    model, summer = nonself.ImmuneDetector(random_state=0).fit(pumps(500, 0)), pumps(300, 1, 3)
+    first = find_patterns(summer, model.assess(summer), model=model)[0]
+    assert "heat" in first.rule and first.size > 270
+
+
+def test_the_rows_suggested_stand_for_the_most_unknown_alarms():
+    verdicts = np.array(["unknown"] * 7 + ["leak"] * 3 + ["normal"])
+    confidence = np.array([np.nan] * 7 + [0.9, 0.6, 0.8, np.nan])
+    assessed = {"verdict": verdicts, "score": np.arange(11.0), "confidence": confidence}
+    numbers = np.array([2, 2, 2, 2, 0, 1, 1, 1, 1, 1, 0])
+    assert [one.position for one in suggest_rows(assessed, numbers, [1, 9])] == [6, 1, 5, 8, 4]
 
 
 def test_too_many_alarms_to_hold_are_estimated(table, monkeypatch):

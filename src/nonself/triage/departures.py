@@ -22,12 +22,14 @@ class Departures(NamedTuple):
 
     `bins` has a column for each range or category of each of the `traits`, with 1 where the alarm
     falls in it. `weights` says for each bin how much its trait sets the alarms apart, up to 1.
+    `blame` has a column for each common cause.
     """
 
     points: np.ndarray
     normal: np.ndarray
     bins: np.ndarray
     weights: np.ndarray
+    blame: np.ndarray
     traits: list[str]
 
 
@@ -41,8 +43,8 @@ def measure(alarms: pl.DataFrame, normal: pl.DataFrame, reasons: Sequence[Any]) 
     weights |= {name: min(unlike[name] / _CLEARLY_UNLIKE, 1) ** 0.5 for name in names}
     bins = {name: _bins(both[name], n_alarms) for name in [*weights, CAUSE]}
 
-    verdicts = bins[VERDICT][:n_alarms]
-    said = np.hstack([_VERDICT_WEIGHT * (verdicts - verdicts.mean(axis=0)), _blame(reasons)])
+    verdicts, blame = bins[VERDICT][:n_alarms], _blame(reasons)
+    said = np.hstack([_VERDICT_WEIGHT * (verdicts - verdicts.mean(axis=0)), blame])
     blocks = [np.pad(said, [(0, len(normal)), (0, 0)])]
     for name in names:
         is_text = both[name].dtype == pl.String
@@ -52,7 +54,8 @@ def measure(alarms: pl.DataFrame, normal: pl.DataFrame, reasons: Sequence[Any]) 
     points, filled = np.hstack(blocks, dtype=np.float32), np.hstack([*bins.values()])[:n_alarms]
     by_bin = np.repeat([*weights.values(), 1.0], [block.shape[1] for block in bins.values()])
     used = filled.any(axis=0)
-    return Departures(points[:n_alarms], points[n_alarms:], filled[:, used], by_bin[used], [*bins])
+    odd, usual = np.split(points, [n_alarms])
+    return Departures(odd, usual, filled[:, used], by_bin[used], blame, [*bins])
 
 
 def _bins(cells: pl.Series, n_alarms: int) -> np.ndarray:

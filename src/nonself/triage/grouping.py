@@ -17,6 +17,8 @@ _MAP_SIDE, _MAP_EPOCHS, _MAP_RADIUS = 7, 10, 0.3
 _ALIKE = 0.05
 # or if the gap is under this many deviations of the normal rows. A bell's halves lie 1.6 apart.
 _APART = 2.5
+# Groups flagged for the same causes, by the cosine of their blame, must lie farther apart.
+_SAME_CAUSES, _APART_IF_SAME_CAUSES = 0.9, 5.0
 _LUCK = 2.0  # the squared gap that luck gives small groups is taken off this many times
 
 
@@ -27,11 +29,12 @@ def gather(departures: Departures, most: int) -> np.ndarray:
     groups = nearest(points, nodes.astype(np.float32))[1][:, 0]
     members = np.eye(grid.size, dtype=np.float32)[groups].T
     sizes, sums, counts = members.sum(axis=1), members @ points, members @ departures.bins
+    blames = members @ departures.blame
     scatter = departures.normal.T @ departures.normal / max(len(departures.normal), 1)
     while len(alive := np.flatnonzero(sizes)) > 1:
         costs = _losses(counts[alive], sizes[alive], departures.weights)
         centres = sums[alive] / sizes[alive, None]
-        is_alike = (costs < 0) | _are_alike(centres, sizes[alive], scatter)
+        is_alike = (costs < 0) | _are_alike(centres, sizes[alive], blames[alive], scatter)
         np.fill_diagonal(costs, np.inf)
         np.fill_diagonal(is_alike, False)
         if is_alike.any():
@@ -40,7 +43,7 @@ def gather(departures: Departures, most: int) -> np.ndarray:
             break
         kept, gone = alive[list(np.unravel_index(costs.argmin(), costs.shape))]
         groups[groups == gone] = kept
-        for totals in sizes, sums, counts:
+        for totals in sizes, sums, counts, blames:
             totals[kept], totals[gone] = totals[kept] + totals[gone], 0
     return np.unique(groups, return_inverse=True)[1]
 
@@ -58,12 +61,16 @@ def _losses(counts: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.nd
     return length(counts[:, None] + counts, sizes[:, None] + sizes) - alone[:, None] - alone
 
 
-def _are_alike(centres: np.ndarray, sizes: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+def _are_alike(
+    centres: np.ndarray, sizes: np.ndarray, blames: np.ndarray, scatter: np.ndarray
+) -> np.ndarray:
     """For each two groups, whether they differ too little to be told apart."""
     gaps, reach = _gaps(centres @ centres.T), (centres**2).sum(axis=1)
     true_gaps = gaps - _LUCK * np.add.outer(1 / sizes, 1 / sizes) * scatter.trace()
     is_slight = true_gaps <= _ALIKE * np.maximum.outer(reach, reach)
-    return is_slight | (true_gaps * gaps <= _APART**2 * _gaps(centres @ scatter @ centres.T))
+    units = blames / np.maximum(np.linalg.norm(blames, axis=1, keepdims=True), 1e-9)
+    apart = np.where(units @ units.T > _SAME_CAUSES, _APART_IF_SAME_CAUSES, _APART)
+    return is_slight | (true_gaps * gaps <= apart**2 * _gaps(centres @ scatter @ centres.T))
 
 
 def _gaps(products: np.ndarray) -> np.ndarray:

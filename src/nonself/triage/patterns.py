@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nonself.base.detector import NORMAL, UNKNOWN
+from nonself.base.kinds import HasLandmarks
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_count
 from nonself.data.schema import Schema
@@ -16,7 +17,7 @@ from nonself.triage.conditions import spell_rule
 from nonself.triage.departures import measure
 from nonself.triage.grouping import gather
 from nonself.triage.rules import Rule, apply_rules, learn_rules
-from nonself.triage.traits import as_frame, blame_of, read_traits, reasons_at, schema_of
+from nonself.triage.traits import as_frame, blame_of, frame_of, read_traits, reasons_at, schema_of
 
 MOST_PATTERNS = 12
 _FEWEST_ALARMS = 8  # fewer are quicker read than summed up
@@ -98,11 +99,13 @@ class Patterns(Sequence[Pattern]):
 class PatternFinder:
     """Take scored rows batch by batch, in bounded memory, and find the patterns of their alarms.
 
-    `schema` is the detector's `schema_`. With None, patterns rest on verdicts and reasons alone.
+    `model` is the detector that scored them, or else the `Schema` of the columns to go by. The
+    patterns of sequences rest on their reasons alone.
     """
 
-    def __init__(self, schema: Schema | None) -> None:
-        self._schema, self._n_rows = schema, 0
+    def __init__(self, model: Any) -> None:
+        schema = model if isinstance(model, Schema | None) else schema_of(model)
+        self._model, self._schema, self._n_rows = model, schema, 0
         room = max(_KEPT_CELLS // (len(schema.names) if schema else 1), _FEWEST_ROWS)
         self._alarms = _Drawn(min(room, _KEPT_ALARMS))
         self._normal = _Drawn(min(room, _NORMAL_ROWS))
@@ -127,7 +130,7 @@ class PatternFinder:
         # Evenly by score, so that the order of the rows makes no difference.
         steps = np.linspace(0, len(alarms.rows) - 1, min(len(alarms.rows), _LEARNED_ALARMS))
         some = np.argsort(alarms.scores, kind="stable")[steps.round().astype(np.intp)]
-        traits, normal = alarms.traits[some], self._normal.traits
+        traits, normal = alarms.traits[some], self._normal_traits()
         departures = measure(traits, normal, alarms.reasons[some])
         used = departures.traits
         rules = learn_rules(traits[used], normal[used], gather(departures, most))
@@ -150,6 +153,23 @@ class PatternFinder:
             found.append((pattern, rule))
         return Patterns(found, self._schema, n_alarms, is_exact)
 
+    def _normal_traits(self) -> pl.DataFrame:
+        """The table's normal rows. Where they are few, the model's own cells join them."""
+        traits, schema = self._normal.traits, self._schema
+        if len(traits) >= _FEWEST_ROWS or not schema or not isinstance(self._model, HasLandmarks):
+            return traits
+        values, labels = self._model.landmarks()
+        values = values[labels == NORMAL]
+
+        def texts(at: int) -> np.ndarray:
+            return np.array([schema.decode(at, code) for code in values[:, at]], dtype=object)
+
+        assessed = {"verdict": np.full(len(values), NORMAL)}
+        cells = read_traits(
+            schema, frame_of(schema, values, texts), assessed, np.arange(len(values))
+        )
+        return pl.concat([traits, cells])
+
 
 def find_patterns(
     X: Any, assessed: Any, most: int = MOST_PATTERNS, *, model: Any = None
@@ -160,7 +180,7 @@ def find_patterns(
     True, or -1, for each alarm. Rules speak of the columns that `model` learned from, or without
     it of every column that is no identifier or date.
     """
-    finder = PatternFinder(Schema(X) if model is None else schema_of(model))
+    finder = PatternFinder(Schema(X) if model is None else model)
     finder.add(X, assessed)
     return finder.patterns(most)
 

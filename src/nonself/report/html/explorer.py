@@ -99,10 +99,12 @@ class Explorer:
         between: Sequence[str] = (),
         after: Sequence[str] = (),
         teach: str | None = None,
+        by_chance: bool = False,
     ) -> Markup:
         """The patterns, the map, the blocks `between`, the alarms and the blocks `after`.
 
-        Rows can be labelled if `teach` names a model file.
+        Rows can be labelled if `teach` names a model file. `by_chance` says that the alarms are
+        no more than chance explains.
         """
         kept, listed = self.rows.kept, list(self.listed)
         data = self.data | {
@@ -117,6 +119,7 @@ class Explorer:
             between=between,
             after=after,
             teach=teach,
+            by_chance=by_chance,
             data=data,
             drawing=self.layout and drawing(self.layout),
             rows=self.rows,

@@ -44,7 +44,7 @@ class ScoreReport:
         if isinstance(model, SequenceModel):
             sequence = sequence or self.model.column_
         self.rows = KeptRows(schema_of(model), ids, NORMAL, [sequence] if sequence else [])
-        self._finder = PatternFinder(self.rows.schema)
+        self._finder = PatternFinder(model)
         self._found_at = dict.fromkeys((0.001, 0.01, 0.05), 0)
 
     def add(
@@ -120,7 +120,9 @@ class ScoreReport:
         patterns = self._finder.patterns() if patterns is None else patterns
         explorer = Explorer(rows, self.layout(), patterns)
         teach = shlex.quote(str(model_file or "MODEL")) if isinstance(model, Teachable) else None
-        desk = explorer.render(between=sections, after=[counts, causes], teach=teach)
+        desk = explorer.render(
+            between=sections, after=[counts, causes], teach=teach, by_chance=not seen.is_excessive
+        )
         page.write_page(path, title, subtitle, tiles, explorer.worst_row(), *said, desk)
 
     def _facts(self, seen: AlarmCount, estimated: bool) -> list[Fact]:
