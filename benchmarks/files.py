@@ -35,6 +35,35 @@ def forms(frame):
     }
 
 
+def ledger(n_rows):
+    """Identifiers, dates, categories, counts and amounts."""
+    rng = np.random.default_rng(0)
+    days = np.datetime64("2020-01-01") + rng.integers(999, size=n_rows)
+    return pl.DataFrame(
+        {
+            "id": [f"R{row}" for row in range(n_rows)],
+            "date": np.datetime_as_string(days),
+            "mode": rng.choice(["low", "high", "off"], n_rows),
+            **{f"count_{at}": rng.integers(5000, size=n_rows) for at in range(4)},
+            **{f"amount_{at}": rng.normal(50, 9, n_rows).round(2) for at in range(8)},
+        }
+    )
+
+
+def plain_rows(path, frames):
+    """Plain files, beside Polars that is told each column's type."""
+    for name, frame in frames.items():
+        frame.write_csv(path)
+        numbers = [column.name for column in frame if column.dtype.is_numeric()]
+        readers = (
+            partial(stream, path, numbers),
+            partial(io.read_table, path),
+            partial(pl.read_csv, path, schema=frame.schema),
+        )
+        *ours, theirs = (best_seconds(reader, 5) for reader in readers)
+        yield [name, *(f"{time:.2f} ({time / theirs:.2f}x)" for time in ours), f"{theirs:.2f}"]
+
+
 def stream(path, names):
     return sum(map(len, io.read_batches(path, numbers=names)))
 
@@ -48,6 +77,12 @@ def main():
     frame = pl.DataFrame(np.random.default_rng(0).normal(size=(options.rows, 20)).round(4))
     with tempfile.TemporaryDirectory() as folder:
         path, rows = Path(folder) / "table.csv", []
+        long = {
+            "20 numbers": pl.concat([frame] * 4),
+            "a ledger of 15 columns": ledger(4 * options.rows),
+        }
+        header = [f"Plain CSV, {4 * options.rows:,} rows", "read_batches", "read_table", "Polars"]
+        print_table(header, list(plain_rows(path, long)))
         for name, (text, for_pandas, for_polars) in forms(frame).items():
             path.write_bytes(text.encode())
             readers = (

@@ -4,6 +4,7 @@ import csv
 import io
 import unicodedata
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any
 
@@ -51,6 +52,7 @@ def _delimited_blocks(
     kinds.points_may_group = separator == ";"
     part.is_wide = len(header.names) > 200
     names, n_rows = column_keys(header.names), header.n_rows
+    chunks = chunks if part.is_stream else _read_ahead(chunks)
     chunks = chain([text[head[n_rows - 1][1] if n_rows else 0 :]], chunks)
     rest = b""
     for chunk in chunks:
@@ -125,6 +127,15 @@ def _whole_lines(part: Part, request: Request) -> Iterator[bytes]:
             yield _composed(text[:end])
     if rest:
         yield _composed(rest)
+
+
+def _read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Read and recode the next chunk while Polars parses this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, b"")
+        while chunk := coming.result():
+            coming = reader.submit(next, chunks, b"")
+            yield chunk
 
 
 def _composed(text: bytes) -> bytes:

@@ -20,7 +20,7 @@ from nonself.io.text import read_text as read_text
 
 FilePath = str | os.PathLike[str]
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 4 << 20
 FIRST_CHUNK_BYTES = 128 << 10  # the first rows are read the slow way, to learn the columns
 MAX_GZIP_RATIO = 500
 _GZIP_ALLOWANCE = 32 << 20  # any file may unpack to this
@@ -108,7 +108,7 @@ class Part:
             unpacked = gzip.GzipFile(fileobj=file) if self.kind == "gzip" else file
             size = FIRST_CHUNK_BYTES
             while chunk := unpacked.read(size if self.kind == "gzip" else _to_line_end(file, size)):
-                self.done, size = file.tell(), CHUNK_BYTES * (2 if self.is_wide else 1)
+                self.done, size = file.tell(), CHUNK_BYTES * (4 if self.is_wide else 1)
                 _check_ratio(unpacked.tell(), self.done)
                 yield chunk
 
