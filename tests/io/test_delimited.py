@@ -63,6 +63,7 @@ FORMS = {
     "group names": spelled(above=[["Who", "", "Figures", ""]]),
     "sep line": "sep=;\n" + spelled(delimiter=";"),
     "units": spelled([["", "", "EUR", "people"], *ROWS]),
+    "one unit": spelled([["", "", "$", ""], *ROWS]),
     "empty rows": spelled([*ROWS[:70], [], [""] * 4, ["  "], *ROWS[70:]], below=[[], [""] * 4]),
     "repeated header": spelled([*ROWS[:130], NAMES, *ROWS[130:]]),
     "totals": spelled(below=[TOTALS]),

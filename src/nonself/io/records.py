@@ -11,7 +11,7 @@ from nonself.io.cells import Cells, check_width, typed_block
 from nonself.io.layout import column_keys, distinct_names
 from nonself.io.request import Request
 
-JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*("|$)|\s*\[\s*(\]\s*)?$')
+JSON_START = re.compile(rb'((```|//).*\n)?\s*+((\[\s*+)?\{\s*+("|$)|\[\s*+(\]\s*+)?$)')
 MAX_DOCUMENT_BYTES = 256 << 20
 _BLOCK_RECORDS = 20_000
 
