@@ -39,6 +39,7 @@ def clock(seconds):
         ("id", [*map(str, ROWS[1:]), "C7"], "identifier"),
         ("order_id", ROWS // 6, "identifier"),
         ("shop_id", RNG.integers(90, size=N), "category"),
+        ("VendorNum", ROWS % 90 + 2000, "category"),
         ("NO", RNG.poisson(400, N), "number"),
         ("NO", np.sort(RNG.normal(4000, 900, N).round()), "number"),
         ("index", RNG.normal(1e6, 1e5, N).round(), "number"),

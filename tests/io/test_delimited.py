@@ -216,6 +216,29 @@ def test_awkward_text_reads_as_the_csv_module_wrote_it(read, small_chunks, seed)
     assert found == {"n": list(range(300)), "text": cells, "share": [n / 8 for n in range(300)]}
 
 
+def test_polars_and_the_csv_module_agree_on_damaged_tables(read, small_chunks, monkeypatch):
+    def outcome(content):
+        try:
+            return read(content, separator=",")
+        except nonself.InputError as error:
+            return str(error)
+
+    rng, n_refused = random.Random(0), 0
+    for _ in range(30):
+        rows = [[n, n / 8, rng.choice(["a", "b,c", "d\ne", ""]), n % 3 or ""] for n in range(70)]
+        lines = spelled(rows, names=list("wxyz")).split("\n")
+        for at in rng.sample(range(50, len(lines)), 2):
+            cut = rng.randrange(len(lines[at]) + 1)
+            added = rng.choice(["", ",", '"', "\n", "0", " ", "\n\n", '""'])
+            lines[at] = lines[at][:cut] + added + lines[at][cut + rng.choice([0, 0, 1, 2]) :]
+        fast = outcome("\n".join(lines))
+        with monkeypatch.context() as patch:
+            patch.setattr("nonself.io.delimited.parse_regular", lambda *_: None)
+            assert fast == outcome("\n".join(lines))
+        n_refused += isinstance(fast, str)
+    assert 0 < n_refused < 30
+
+
 def test_a_damaged_table_reads_or_gives_our_error(read):
     rng, n_refused = random.Random(0), 0
     for _ in range(150):

@@ -29,7 +29,7 @@ _LASTING_NAME = re.compile(
     r"|sensor|station|region|department|category|type)( |$)"
 )
 _LABEL_NAME = re.compile(
-    r"((true|class|anomaly|attack|status) )?labels?|ground truth"
+    r"((true|class|anomaly|attack|status) )?labels?|ground truth|change ?point"
     r"|(is ?)?(anomaly|anomalous|outlier|fraud|attack)"
 )
 _MAYBE_LABEL_NAME = re.compile(r"class|target")  # or a ticket's class, and a set point
@@ -44,6 +44,12 @@ _SECONDS_A_DAY = 86_400
 def words(name: str) -> str:
     """A name in lower case, with a space between its words: orderID and order_id are "order id"."""
     return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))
+
+
+def is_code_name(name: str) -> bool:
+    """Whether whole numbers under this name stand for things: shop 7 is not between 6 and 8."""
+    is_numbered = name.endswith((" no", " nr", " num", " number", " code"))
+    return name.endswith(" id") or bool(is_numbered and _LASTING_NAME.search(name))
 
 
 def are_dates(texts: list[str]) -> bool:

@@ -28,7 +28,7 @@ def few_rows(table: Any) -> tuple[list[Any], Sequence[Sequence[Any]]] | None:
 
 def record_columns(table: Any) -> dict[Any, Any] | None:
     """The cells of each column, if `table` is made of dicts. An absent key is an empty cell."""
-    if isinstance(table, Mapping):
+    if isinstance(table, Mapping) and not hasattr(table, "toarray"):  # a sparse matrix may be one
         lengths = {len(cells) for cells in table.values() if _is_column(cells)}
         if len(lengths) > 1:
             raise InputError("The columns do not all have the same length.")

@@ -110,7 +110,8 @@ def _given_roles(roles: Mapping[Any, str] | None, names: list[str]) -> dict[int,
 
 
 def _has_telling_name(name: str) -> bool:
-    return any(pattern.search(name) for pattern in (ids.DATE_NAME, ids.ID_NAME, ids.NUMBERING_NAME))
+    patterns = (ids.DATE_NAME, ids.ID_NAME, ids.NUMBERING_NAME)
+    return any(pattern.search(name) for pattern in patterns) or ids.is_code_name(name)
 
 
 def _whole_columns(columns: Columns, storages: list[str]) -> set[int]:
@@ -153,11 +154,11 @@ def _of_numbers(
         return Meaning("date")
     if (numbers != numbers.round()).any():
         return number
-    if ids.ID_NAME.search(name):
+    if ids.ID_NAME.search(name) or ids.is_code_name(name):
         values, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
         if ids.names_rows(name, counts):
             return Meaning("identifier")
-        if name.endswith(" id"):  # shop 7 does not lie between shops 6 and 8
+        if ids.is_code_name(name):
             texts: list[str | None] = [str(int(value)) for value in values]
             return Meaning("category", new_categories(name, (codes, texts)))
     is_named = _has_telling_name(name) and not ids.DATE_NAME.search(name)

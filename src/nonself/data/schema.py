@@ -61,6 +61,7 @@ class Schema(Storable):
     marks, units : the decimal mark, and the unit or currency, of numbers that were given as text
     """
 
+    _last_located: tuple[list[Any] | None, Sequence[int]]
     _saved = Saved(
         "schema", "input_names keys width names positions categories skipped marks units"
     )
@@ -257,7 +258,7 @@ class Schema(Storable):
         self.all_numbers = len(self.names) == self.width and not self.n_categories.any()
         self._finders = [None if known is None else LabelFinder(known) for known in self.categories]
         self._notations = [Notation(self.marks.get(n), self.units.get(n)) for n in self.names]
-        self._last_located: tuple[list[Any] | None, Sequence[int]] = None, ()
+        self._last_located = None, ()
 
     def _check_state(self) -> None:
         require(len(self.names) == len(self.positions) == len(self.categories) > 0, "columns")

@@ -112,8 +112,11 @@ def _is_subheading(row: dict[int, str], numeric: set[int], *, is_first: bool) ->
     if len(row) > 1 and all(_RULE.fullmatch(cell) for cell in row.values()):
         return True
     above = [row[column] for column in numeric & row.keys() if not _is_missing(row[column])]
+    n_filled = sum(not _is_missing(cell) for cell in row.values())
     # One word beside other data is more likely a slip than a unit.
-    is_marked = bool(above) and (above[0][0] + above[0][-1] in "()[]" or len(row) == 1 < len(numeric))
+    is_marked = bool(above) and (
+        above[0][0] + above[0][-1] in "()[]" or n_filled == 1 < len(numeric)
+    )
     is_enough = len(above) > (is_first and not is_marked)
     return is_enough and all(_is_unit(cell) for cell in above)
 

@@ -108,7 +108,7 @@ def _flat(record: Any, prefix: str = "") -> dict[str, Any]:
     """A record inside a record gives the columns "outer.inner". A list stays JSON."""
     if not isinstance(record, dict):
         raise InputError("this JSON holds no table: each entry must be a record, as {...} is.")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if type(value) is dict and prefix.count(".") < 20:
             flat |= _flat(value, f"{prefix}{key}.")

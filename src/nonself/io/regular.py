@@ -4,7 +4,9 @@ Polars pads a short row and guesses at a stray quote, both in silence. So each b
 and one that fails goes to the `csv` module, which is slower but can say which row is wrong.
 """
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -78,6 +80,8 @@ def _read_csv(text: bytes, separator: str, names: list[str], kinds: Kinds) -> pl
         n_blank = 0
         if frame[names[-1]].null_count():  # as in a short row
             n_blank = _count_blank_lines(text)
+            if n_blank and _has_blank_line_in_a_cell(frame):
+                return None
             n_separators = _count_outside_text(separator, text, frame)
             if n_separators != (frame.height - n_blank) * (len(names) - 1):
                 return None
@@ -92,7 +96,7 @@ def _read_csv(text: bytes, separator: str, names: list[str], kinds: Kinds) -> pl
 
 def _without_nan(frame: pl.DataFrame) -> pl.DataFrame:
     floats = (column for column in frame.iter_columns() if column.dtype == pl.Float64)
-    holed = [column.fill_nan(None) for column in floats if np.isnan(column.sum())]
+    holed = [column.fill_nan(None) for column in floats if math.isnan(column.sum())]
     return frame.with_columns(holed) if holed else frame
 
 
@@ -107,14 +111,19 @@ def _pieces(text: bytes) -> Iterator[np.ndarray]:
 
 def _count_blank_lines(text: bytes) -> int:
     ends = (codes == ord("\n") for codes in _pieces(text))
-    return sum(int(is_end[0]) + np.count_nonzero(is_end[1:] & is_end[:-1]) for is_end in ends)
+    return sum(int(is_end[0] + np.count_nonzero(is_end[1:] & is_end[:-1])) for is_end in ends)
+
+
+def _has_blank_line_in_a_cell(frame: pl.DataFrame) -> bool:
+    texts = (column for column in frame.iter_columns() if column.dtype == pl.String)
+    return any(column.str.contains("\n\n", literal=True).any() for column in texts)
 
 
 def count_byte(character: str, text: bytes) -> int:
     """Several times faster than `bytes.count`."""
     if character.encode() not in text:
         return 0
-    return sum(np.count_nonzero(codes == ord(character)) for codes in _pieces(text))
+    return sum(int(np.count_nonzero(codes == ord(character))) for codes in _pieces(text))
 
 
 def _count_outside_text(character: str, text: bytes, frame: pl.DataFrame) -> int:
@@ -131,9 +140,10 @@ def _has_lost_codes(text: bytes, separator: str, frame: pl.DataFrame) -> bool:
     wholes = [column for column in frame.iter_columns() if column.dtype == pl.Int64]
     if not wholes:
         return False
-    if any(abs(end or 0) >= 10**15 for column in wholes for end in (column.min(), column.max())):
+    ends: list[Any] = [end for column in wholes for end in (column.min(), column.max())]
+    if any(abs(end or 0) >= 10**15 for end in ends):
         return True
-    n_codes = sum(_count_padded(codes, separator) for codes in _pieces(text))
+    n_codes: Any = sum(_count_padded(codes, separator) for codes in _pieces(text))
     if b"+" in text:
         n_codes += _lines(text).str.count_matches(r"\+[0-9]{9}").item()
     texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
@@ -154,7 +164,7 @@ def _count_padded(codes: np.ndarray, separator: str) -> int:
         if not len(places):
             break
         places += 1
-        count += np.count_nonzero(is_edge[places])
+        count += int(np.count_nonzero(is_edge[places]))
         places = places[codes[places] - np.uint8(ord("0")) < 10]
     return count
 

@@ -147,7 +147,7 @@ def is_from_spreadsheet(path: FilePath) -> bool:
     part = Part(list_parts(path)[0])
     if part.kind not in ("text", "gzip", "zip"):
         return part.kind == "workbook"
-    opener = {"gzip": gzip.open, "zip": _unzipped}.get(part.kind, _open)
+    opener: Any = {"gzip": gzip.open, "zip": _unzipped}.get(part.kind, _open)
     with naming(path), opener(part.path) as file:
         return file.read(4).startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"PK\x03"))
 
