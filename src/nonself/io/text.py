@@ -51,6 +51,8 @@ def as_utf8(
 
 
 def _plain_line_ends(chunk: bytes) -> bytes:
+    if not re.search(rb"\r(?!\n)", chunk):
+        return chunk.replace(b"\r", b"")  # several times faster
     return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
