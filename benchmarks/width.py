@@ -1,10 +1,13 @@
-"""Every public estimator and table command, on short, long, wide and many-category tables.
+"""Every public estimator and command beside its peer, on short, long and wide tables.
 
---part estimators or commands. --shapes and --only take names separated by commas.
-A job is stopped after --limit seconds. Data frames are timed only where the array was quick.
+--part estimators or commands. --shapes and --only take names separated by commas. --peers no leaves
+the peers out. A job is stopped after --limit seconds. Estimators run on one thread and are timed
+by the processor, as arrays and, where that was quick, as data frames. Commands are timed by the
+clock.
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +16,11 @@ import time
 import warnings
 from concurrent.futures.process import BrokenProcessPool
 from importlib import import_module
+from pathlib import Path
+from unittest import mock
 
+import numpy as np
+import peers
 from common import arguments, peak_gigabytes, print_table, run_apart, run_command
 
 # Rows, columns of numbers, and values of one more column of categories.
@@ -27,17 +34,27 @@ SHAPES = {
     "200000x1000": (200_000, 1_000, 0),
 }
 ESTIMATORS = {
-    "nonself.detectors": "ImmuneDetector NegativeSelection VDetector PositiveSelection "
-    "DendriticCells NeuralDetector SequenceDetector",
-    "nonself.bayes": "NetworkDetector",
-    "nonself.maps": "NSSOM SelfOrganizingMap",
-    "nonself.classifiers": "ImmuneClassifier SelectionCascade ClonalClassifier AIRS "
-    "ClassifierSystem ImmuneNetwork",
-    "nonself.fuzzy": "FuzzyRuleClassifier FuzzyRuleRegressor",
-    "nonself.distress": "EarlyWarning RefittedScore",
-    "sklearn.ensemble": "IsolationForest HistGradientBoostingClassifier",
+    "ImmuneDetector": ("detectors", "Isolation Forest", peers.isolation_forest),
+    "NegativeSelection": ("detectors", "aisp", peers.aisp_negative),
+    "VDetector": ("detectors", "aisp", peers.aisp_variable),
+    "PositiveSelection": ("detectors", "5 nearest of 10,000", peers.nearest_rows),
+    "DendriticCells": ("detectors", "Isolation Forest", peers.isolation_forest),
+    "NeuralDetector": ("detectors", "an autoencoder", peers.autoencoder),
+    "SequenceDetector": ("detectors", "counts of 4-grams", peers.rare_windows),
+    "NetworkDetector": ("bayes", "Isolation Forest", peers.isolation_forest),
+    "NSSOM": ("maps", "MiniSom", peers.minisom),
+    "SelfOrganizingMap": ("maps", "MiniSom", peers.minisom),
+    "ImmuneClassifier": ("classifiers", "LightGBM", peers.lightgbm),
+    "SelectionCascade": ("classifiers", "5 nearest of 1,000", peers.nearest_labels),
+    "ClonalClassifier": ("classifiers", "5 nearest of 1,000", peers.nearest_labels),
+    "AIRS": ("classifiers", "aisp", peers.aisp_airs),
+    "ClassifierSystem": ("classifiers", "xcsf", peers.xcsf),
+    "ImmuneNetwork": ("classifiers", "aisp", peers.aisp_network),
+    "FuzzyRuleClassifier": ("fuzzy", "a tree of 16 leaves", peers.small_tree),
+    "FuzzyRuleRegressor": ("fuzzy", "a tree of 16 leaves", peers.small_tree),
+    "EarlyWarning": ("distress", "LightGBM", peers.lightgbm),
+    "RefittedScore": ("distress", "logistic regression", peers.logistic_regression),
 }
-RATIOS = ["ROA", "Debt ratio", "Current ratio"]
 COMMANDS = {
     "fit": "fit rows.csv -o model.nonself --ignore failed",
     "score": "score model.nonself rows.csv -o out.csv",
@@ -50,17 +67,37 @@ COMMANDS = {
     "control": "control rules.fcl rows.csv -o out.csv",
     "distress ratios": "distress ratios rows.csv -o out.csv",
     "distress scores": "distress scores rows.csv -o out.csv",
+    "distress rate": "distress rate rows.csv -o out.csv",
     "distress fit": "distress fit rows.csv -o firms.nonself",
     "distress predict": "distress predict firms.nonself rows.csv -o out.csv",
     "distress compare": "distress compare rows.csv",
+    "tour": "tour places.csv",
+    "bayes": "bayes network.bif",
 }
+NO_TABLE = ("tour", "bayes")  # 200 places, and the alarm network: timed with the first shape alone
+FLL = """Engine: rules
+InputVariable: x3
+  range: -1 1
+  term: low Ramp 1 -1
+  term: high Ramp -1 1
+OutputVariable: answer
+  range: -1 1
+  aggregation: Maximum
+  defuzzifier: Centroid 100
+  term: low Ramp 1 -1
+  term: high Ramp -1 1
+RuleBlock:
+  implication: Minimum
+  activation: General
+  rule: if x3 is low then answer is low
+  rule: if x3 is high then answer is high
+"""
 QUICK_SECONDS = 10
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
 
 
 def make(n_rows, width, n_categories):
     """Correlated numbers, category codes or None, and an amount that depends on the numbers."""
-    import numpy as np
-
     rng = np.random.default_rng(0)
     X, causes = rng.normal(0, 0.03, (n_rows, width)), rng.normal(0, 0.1, (n_rows, 5))
     for block in np.array_split(X, 1 + width // 50, axis=1):  # in place, to keep the peak low
@@ -72,8 +109,16 @@ def make(n_rows, width, n_categories):
 def as_frame(X, codes):
     import polars as pl
 
-    frame = pl.DataFrame(X, schema=[*RATIOS, *(f"x{at}" for at in range(3, X.shape[1]))])
+    frame = pl.DataFrame(X, schema=[*peers.RATIOS, *(f"x{at}" for at in range(3, X.shape[1]))])
     return frame if codes is None else frame.with_columns(kind="k" + pl.Series(codes).cast(str))
+
+
+def plain_form(name, X):
+    """The numbers as an array, or as strings for the detector of sequences."""
+    if name != "SequenceDetector":
+        return X
+    letters = (X.clip(-0.5, 0.5) * 20 + 109).astype("uint8")
+    return letters.view(f"S{X.shape[1]}")[:, 0].astype(str)
 
 
 def forms(name, X, codes):
@@ -81,13 +126,8 @@ def forms(name, X, codes):
     import polars as pl
 
     if name == "SequenceDetector":
-        letters = (X.clip(-0.5, 0.5) * 20 + 109).astype("uint8")
-        texts = letters.view(f"S{X.shape[1]}")[:, 0].astype(str)
-        yield texts
+        yield (texts := plain_form(name, X))
         frame = pl.DataFrame({"text": texts})
-    elif name in ESTIMATORS["sklearn.ensemble"]:
-        yield X
-        return
     else:
         if codes is None and name != "RefittedScore":
             yield X
@@ -96,56 +136,65 @@ def forms(name, X, codes):
     yield frame.to_pandas()
 
 
-def time_estimator(package, name, shape, limit):
-    import numpy as np
-
+def time_estimator(name, is_peer, shape, limit):
+    """Seconds to fit and predict, the slower frame's share of that, and the peak memory."""
     warnings.simplefilter("ignore")
-    kind = getattr(import_module(package), name)
-    settings = {"name": "zmijewski"} if name == "RefittedScore" else {}
+    package, _, peer = ESTIMATORS[name]
+
+    def ours(table, y):
+        kind = getattr(import_module(f"nonself.{package}"), name)
+        settings = {"name": "zmijewski"} if name == "RefittedScore" else {}
+        return kind(**settings, random_state=0).fit(table, y).predict
 
     def run(table, amounts):
         y = amounts if name.endswith("Regressor") else amounts > np.quantile(amounts, 0.9)
-        start = time.perf_counter()
-        model = kind(**settings, random_state=0).fit(table, y)
-        middle = time.perf_counter()
-        model.predict(table)
-        return middle - start, time.perf_counter() - middle
+        start = time.process_time()
+        (peer if is_peer else ours)(table, y)(table)
+        return time.process_time() - start
 
-    X, codes, amounts = make(200, 10, min(shape[2], 20))
-    for table in forms(name, X, codes):
-        run(table, amounts)  # loads the kernels and the libraries
+    def tables(X, codes):
+        return iter([plain_form(name, X)]) if is_peer else forms(name, X, codes)
+
+    # A small table loads the kernels and the libraries. Wide ones have kernels of their own.
+    X, codes, amounts = make(100, 10 if is_peer else min(shape[1], 250), min(shape[2], 20))
+    for table in tables(X, codes):
+        run(table, amounts)
     X, codes, amounts = make(*shape)
-    tables = forms(name, X, codes)
-    signal.alarm(limit)
-    first, peak = run(next(tables), amounts), peak_gigabytes()
-    signal.alarm(0)
-    others = [run(table, amounts) for table in tables] if sum(first) < QUICK_SECONDS else []
-    slowest = f"{max(map(sum, others)) / sum(first):.1f}x" if others else "-"
-    return f"{first[0]:.2f} + {first[1]:.2f}", f"{slowest}, {peak:.1f}"
+    first = next(others := tables(X, codes))
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    seconds, peak = run(first, amounts), peak_gigabytes()
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    frames = [run(table, amounts) for table in others] if seconds < QUICK_SECONDS else []
+    return f"{seconds:.2f}", f"{max(frames) / seconds:.1f}x" if frames else "-", f"{peak:.1f}"
 
 
-def estimators(shapes, only, limit):
+def try_estimator(name, is_peer, shape, limit):
+    try:
+        return run_apart(time_estimator, name, is_peer, SHAPES[shape], limit)
+    except BrokenProcessPool:
+        return f"over {limit}", "-", "-"
+    except ValueError:
+        return "refused", "-", "-"
+
+
+def estimators(shapes, only, options):
     times, costs = [], []
-    for package, names in ESTIMATORS.items():
-        for name in (name for name in names.split() if not only or name in only):
-            found = []
-            for shape in shapes:
-                try:
-                    found.append(run_apart(time_estimator, package, name, SHAPES[shape], limit))
-                except BrokenProcessPool:
-                    found.append((f"over {limit}", "-"))
-                except ValueError:
-                    found.append(("refused", "-"))
-                print(name, shape, *found[-1], file=sys.stderr, flush=True)
-            times.append([name, *(cells[0] for cells in found)])
-            costs.append([name, *(cells[1] for cells in found)])
-    print_table(["Fit + predict, s", *shapes], times)
+    for name in (name for name in ESTIMATORS if not only or name in only):
+        times.append([name, ESTIMATORS[name][1]])
+        costs.append([name])
+        for shape in shapes:
+            with mock.patch.dict(os.environ, ONE_THREAD):
+                seconds, *cost = try_estimator(name, False, shape, options.limit)
+                if options.peers == "yes":
+                    seconds += f" / {try_estimator(name, True, shape, options.limit)[0]}"
+            times[-1].append(seconds)
+            costs[-1].append(", ".join(cost))
+            print(name, shape, seconds, *cost, file=sys.stderr, flush=True)
+    print_table(["Fit and predict, s: ours / the peer's", "Peer", *shapes], times)
     print_table(["Slower frame against the first form, peak GB", *shapes], costs)
 
 
 def write_inputs(shape):
-    import numpy as np
-
     from nonself.fuzzy import FuzzySystem, FuzzyVariable, terms, write_system
 
     X, codes, amounts = make(*shape)
@@ -155,28 +204,41 @@ def write_inputs(shape):
     given, wanted = (FuzzyVariable(name, (-1, 1), sides) for name in ("x3", "answer"))
     rules = [f"IF x3 IS {side} THEN answer IS {side}" for side in sides]
     write_system(FuzzySystem([given], [wanted], rules), "rules.fcl")
+    Path("rules.fll").write_text(FLL)
+    places = np.random.default_rng(0).integers(10_000, size=(200, 2))
+    np.savetxt("places.csv", places, "%d", ",", header="x,y", comments="")
 
 
-def commands(shapes, only, limit):
-    found = {name: [] for name in COMMANDS if not only or name in only}
+def try_command(limit, *command):
+    try:
+        wall, _, megabytes = run_command("timeout", str(limit), sys.executable, *command)
+    except subprocess.CalledProcessError as error:
+        return f"over {limit}" if error.returncode == 124 else "failed"
+    return f"{wall:.1f} ({megabytes / 1024:.1f} GB)"
+
+
+def commands(shapes, only, options):
+    rows = [[name, peers.SCRIPTS[name][0]] for name in COMMANDS if not only or name in only]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        shutil.copy(options.data / "bayes" / "alarm.bif", "network.bif")
         for shape in shapes:
             run_apart(write_inputs, SHAPES[shape])
-            for name, cells in found.items():
-                command = [sys.executable, "-m", "nonself", *COMMANDS[name].split()]
-                try:
-                    wall, _, megabytes = run_command("timeout", str(limit), *command)
-                    cells.append(f"{wall:.1f}, {megabytes / 1024:.1f}")
-                except subprocess.CalledProcessError as error:
-                    cells.append(f"over {limit}" if error.returncode == 124 else "failed")
-                print(name, shape, cells[-1], file=sys.stderr, flush=True)
-    print_table(["Seconds, peak GB", *shapes], ([name, *cells] for name, cells in found.items()))
+            for row in rows:
+                if (name := row[0]) in NO_TABLE and shape != shapes[0]:
+                    row.append("-")
+                    continue
+                row.append(try_command(options.limit, "-m", "nonself", *COMMANDS[name].split()))
+                if options.peers == "yes":
+                    row[-1] += f" / {try_command(options.limit, peers.__file__, name)}"
+                print(name, shape, row[-1], file=sys.stderr, flush=True)
+    print_table(["Seconds: ours / the peer's", "Peer", *shapes], rows)
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, part="all", shapes=",".join(SHAPES), only="", limit=30)
+    usual = {"part": "all", "shapes": ",".join(SHAPES), "only": "", "peers": "yes", "limit": 30}
+    options = arguments(__doc__, **usual)
     chosen = options.only.split(",") if options.only else []
     for part in (estimators, commands):
         if options.part in ("all", part.__name__):
-            part(options.shapes.split(","), chosen, options.limit)
+            part(options.shapes.split(","), chosen, options)
