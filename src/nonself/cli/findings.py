@@ -21,6 +21,35 @@ def counts(found: "Findings") -> list[tuple[str, object]]:
 
 
 def print_alarms(found: "Findings") -> None:
+    """From the few things to decide down to single rows."""
+    _print_patterns(found)
+    _print_oddest(found)
+
+
+def _print_patterns(found: "Findings") -> None:
+    if not (patterns := found.patterns):
+        return
+    held = sum(pattern.size for pattern in patterns)
+    terminal.say(
+        "",
+        f"{'' if patterns.is_exact else 'About '}{held:,} of the {found.n_alarms:,} alarms fall "
+        f"into {terminal.count(len(patterns), 'pattern')}:",
+    )
+    terminal.table(
+        ["pattern", "alarms", "example row", "rule, and typical reasons"],
+        [
+            line
+            for pattern in patterns
+            for line in (
+                [pattern.number, pattern.size, pattern.example, pattern.rule],
+                [None, None, None, f"  {pattern.reasons}"],
+            )
+            if line[-1].strip()
+        ],
+    )
+
+
+def _print_oddest(found: "Findings") -> None:
     if not found.oddest:
         return
     some = f"The oddest {len(found.oddest):,} of {found.n_alarms:,} alarms:"

@@ -116,11 +116,11 @@ def evaluate(
         with locked(save_model):
             models.save(model, save_model)
     if output or report:
-        page = Page(report, model)
-        for batch in write_batches(
-            [(frame[parts.test], model.assess(test))], output, None, source.text, source.path
-        ):
-            page.add(*batch)
+        page, order = Page(report, model), parts.test.argsort()
+        tested, assessed = parts.test[order], model.assess(test)
+        held_out = frame[tested], {name: cells[order] for name, cells in assessed.items()}
+        for batch in write_batches([held_out], output, None, source.text, source.path):
+            page.add(*batch, rows=sample.rows[tested], truth=labels.gather(tested).to_list())
         page.write(
             f"Evaluation on {source.name}",
             model_file=save_model,

@@ -12,6 +12,7 @@ from nonself.base.detector import NORMAL
 from nonself.base.kinds import Updatable
 from nonself.stats.chance import AlarmCount
 from nonself.stats.pool import Pool
+from nonself.triage import PatternFinder
 from nonself.workflows import models, tables
 from nonself.workflows.changes import Change, find_change
 from nonself.workflows.streaming import Assessed
@@ -31,6 +32,7 @@ class Findings:
     ----------
     n_rows, n_alarms, verdicts : the counts
     oddest : the `top` alarms, each with its row number from 1, its identifiers and its results
+    patterns : a few short rules that between them hold most of the alarms
     count : the alarms against chance, with `expected` and `is_excessive`
     warnings : what to tell the user if the rows are not like those learned from
     chance : that an alarm is real, if a base rate was given
@@ -50,12 +52,14 @@ class Findings:
         self.oddest: list[dict[str, Any]] = []
         self.chance: AlarmChance | None = None
         self._ids, self._hidden = [*ids, *models.label_columns(model)], hidden
+        self._finder = PatternFinder(models.schema_of(model)) if self.is_of_detector else None
         self._some = Pool(0, lambda width: max(_FEWEST_DRIFT_ROWS, _DRIFT_CELLS // width), False)
 
     def add(self, frame: pl.DataFrame, assessed: Assessed) -> None:
         """Take in the next batch."""
-        if self.is_of_detector:
+        if self._finder is not None:
             self._add_alarms(frame, assessed)
+            self._finder.add(self.visible(frame), assessed)
         elif "verdict" in assessed and assessed["verdict"].dtype.kind != "f":
             self.verdicts.update(assessed["verdict"].tolist())
         self.n_rows += frame.height
@@ -70,11 +74,19 @@ class Findings:
         return AlarmCount(self.n_rows, self.n_alarms, rate, calibrated)
 
     @cached_property
+    def patterns(self) -> Any:
+        return () if self._finder is None else self._finder.patterns()
+
+    def visible(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The columns that the model is shown."""
+        return tables.features(frame, without=self._hidden) if self._hidden else frame
+
+    @cached_property
     def change(self) -> Change:
         """The columns that moved, where alarms are excessive, and those with unseen categories."""
         if not self.is_of_detector or self.is_estimate:
             return Change([], [])
-        rows = tables.features(self._some.draw().frame, without=self._hidden)
+        rows = self.visible(self._some.draw().frame)
         share = self.n_alarms / self.n_rows if self.count.is_excessive else None
         return find_change(self.model, rows, share)
 
@@ -104,6 +116,7 @@ class Findings:
             "false_alarm_rate": self.model.false_alarm_rate_,
             "alarms": self.n_alarms,
             "expected_by_chance": self.count.expected,
+            "patterns": [pattern.as_json() for pattern in self.patterns],
             "top": self.oddest,
         }
         if self.is_estimate:

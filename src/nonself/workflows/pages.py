@@ -14,8 +14,11 @@ from nonself.workflows.streaming import Assessed
 class Page:
     """Collects batches for the page at `path`. With no path, it does nothing."""
 
-    def __init__(self, path: Path | None, model: Any, ids: Sequence[str] = ()) -> None:
+    def __init__(
+        self, path: Path | None, model: Any, ids: Sequence[str] = (), sequence: str | None = None
+    ) -> None:
         self._path, self._model, self._ids = path, model, [*ids, *models.label_columns(model)]
+        self._sequence = sequence or (model.column_ if models.reads_sequences(model) else None)
         self._report: Any = None
 
     def add(self, frame: pl.DataFrame, assessed: Assessed, **details: Any) -> None:
@@ -25,7 +28,10 @@ class Page:
         if self._report is None:
             from nonself.report import ScoreReport
 
-            self._report = ScoreReport(self._model, ids=tables.present(frame, self._ids))
+            sequence = self._sequence and tables.find_columns(frame, [self._sequence])[0]
+            self._report = ScoreReport(
+                self._model, tables.present(frame, self._ids), sequence=sequence
+            )
         self._report.add(frame, assessed, **details)
 
     def write(self, title: str, **details: Any) -> None:

@@ -14,6 +14,7 @@ from nonself.base.kinds import FirmModel, Scorer
 from nonself.checks.errors import InputError
 from nonself.io.sources import FilePath, is_stream
 from nonself.workflows import models, tables
+from nonself.workflows.delivery import deliver
 from nonself.workflows.editing import locked
 from nonself.workflows.findings import Findings
 from nonself.workflows.learning import Learned
@@ -22,7 +23,7 @@ from nonself.workflows.outputs import as_path, check_outputs
 from nonself.workflows.pages import Page
 from nonself.workflows.progress import progress, recording
 from nonself.workflows.source import as_source
-from nonself.workflows.streaming import Assessed, Batch, write_batches
+from nonself.workflows.streaming import Assessed, Batch
 
 TOP = 10
 
@@ -72,16 +73,15 @@ def score(
     hidden = [*ids, *ignore] if source.numbers is None else ignore
     assess = partial(_assess, model, sequence, ids, hidden)
     is_ordered = getattr(model, "is_ordered", False)
-    found, page = Findings(model, ids, top, hidden), Page(report, model, ids)
+    found, page = Findings(model, ids, top, hidden), Page(report, model, ids, sequence)
     with recording() as notes:
         batches = source.answer_whole(assess) if is_ordered else source.answers(assess, "Scoring")
         keep = [*ids, *models.label_columns(model)] if brief else None
-        for batch in write_batches(batches, output, keep, source.text, source.path):
-            found.add(*batch)
-            page.add(*batch)
+        deliver(batches, found, page, source, output, keep, is_stream(source.path))
     found.chance = chance and chance(seen=found.count)
     page.write(
         f"Alarms in {source.name}",
+        patterns=found.patterns,
         model_file=model_file and str(model_file),
         warnings=found.warnings,
         notes=notes,
@@ -127,14 +127,13 @@ def scan(
         found, page = Findings(model, (), top), Page(report, model)
         found.is_estimate, found.learned = True, Learned.of(model, sample)
         keep = models.label_columns(model) if brief else None
-        for batch in write_batches(batches, output, keep, source.text, source.path):
-            found.add(*batch)
-            page.add(*batch)
+        deliver(batches, found, page, source, output, keep)
     if save_model is not None:
         with locked(save_model):
             models.save(model, save_model)
     page.write(
         f"Alarms in {source.name}",
+        patterns=found.patterns,
         model_file=save_model and str(save_model),
         notes=[*notes, *found.learned.notes],
         estimated=True,

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +13,7 @@ import polars as pl
 
 from nonself import io
 from nonself.checks.errors import InputError
+from nonself.io.sources import is_stream
 from nonself.stats.pool import Pool, Sample
 from nonself.stats.sampling import sample_size
 from nonself.workflows import models
@@ -61,7 +64,8 @@ class Source:
                 yield from workers.answers(function, task)
             return
         with progress(task, show=self.path != STREAM) as bar:
-            for frame in self._read(self.path, note, bar.reach):
+            frames = self._read(self.path, note, bar.reach)
+            for frame in frames if is_stream(self.path) else _read_ahead(frames):
                 yield frame, function(frame)
 
     def answer_whole(
@@ -132,6 +136,16 @@ def as_source(table: Any, text: Iterable[str] = ()) -> Source:
     elif not isinstance(table, Source):
         table = _Held(Path(os.devnull), frame=pl.DataFrame(table))
     return replace(table, path=Path(table.path), text=[*table.text, *text], units={})
+
+
+def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read each batch in a thread, while the one before is worked on."""
+    read = partial(copy_context().run, next, frames, None)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(read)
+        while (frame := coming.result()) is not None:
+            coming = pool.submit(read)
+            yield frame
 
 
 def _size(at_least: int, width: int) -> int:

@@ -1,9 +1,10 @@
 """Apply a model to a table of any size, and write the scored table as it goes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -44,20 +45,31 @@ def write_batches(
     if output is None:
         yield from batches
         return
-    with (
-        io.table_writer(output) as writer,
-        _meanwhile(writer, output != STREAM) as write,
-    ):
+    with writing(output, like) as write:
         for frame, assessed in batches:
-            kept = (
-                frame
-                if keep is None
-                else frame.select(map(frame.get_column, tables.present(frame, keep)))
-            )
-            if output.suffix.lower() == ".xlsx":
-                kept = _with_number_cells(kept, tables.present(kept, text))
-            write(tables.with_results(kept, assessed))
+            write(scored_part(frame, assessed, output, keep, text))
             yield frame, assessed
+
+
+def scored_part(
+    frame: pl.DataFrame,
+    assessed: Mapping[str, Any],
+    output: Path,
+    keep: Sequence[str] | None,
+    text: Sequence[str],
+) -> pl.DataFrame:
+    """One batch of the scored table."""
+    if keep is not None:
+        frame = pl.DataFrame([frame[name] for name in tables.present(frame, keep)])
+    if output.suffix.lower() == ".xlsx":
+        frame = _with_number_cells(frame, tables.present(frame, text))
+    return tables.with_results(frame, assessed)
+
+
+@contextmanager
+def writing(output: Path, like: Path | None) -> Iterator[Write]:
+    with io.table_writer(output) as writer, _meanwhile(writer, output != STREAM) as write:
+        yield write
 
 
 @contextmanager

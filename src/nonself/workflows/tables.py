@@ -12,6 +12,8 @@ from nonself.data.columns import fold
 from nonself.data.labels import is_missing, spell_labels
 from nonself.data.schema import locate_columns
 
+_NUMBERINGS = ("incident", "pattern")  # from 1, and 0 for none
+
 
 def find_columns(frame: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
     """The table's own spelling of each wanted name, whatever its case and spacing."""
@@ -74,4 +76,6 @@ def _series(name: str, cells: Any) -> pl.Series:
         column = pl.Series(name, cells, dtype=None if cells else pl.String, strict=False)
         # A CSV file would spell empty text as two quotes.
         return column.replace("", None) if column.dtype == pl.String else column
-    return pl.Series(name, cells, nan_to_null=True)
+    column = pl.Series(name, cells, nan_to_null=True)
+    is_numbering = name in _NUMBERINGS and column.dtype.is_integer()
+    return column.replace(0, None) if is_numbering else column
