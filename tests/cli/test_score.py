@@ -7,8 +7,9 @@ from polars.testing import assert_frame_equal
 
 import nonself
 from nonself.io import read_table
+from nonself.workflows import delivery
 
-RESULTS = ["verdict", "p_value", "score", "reasons"]
+RESULTS = ["verdict", "p_value", "score", "reasons", "pattern"]
 FAULTS = {"R0747", "R0772", "R0789", "R0816", "R0876"}
 
 
@@ -62,7 +63,7 @@ def test_brief_keeps_identifiers_as_they_are_written(run, model):
 def test_a_table_with_no_rows(run, model):
     pl.read_csv("pumps-new.csv").clear().write_csv("none.csv")
     assert run("score", model, "none.csv", "-o", "s.csv", "--json").json["rows"] == 0
-    assert pl.read_csv("s.csv").shape == (0, 13)
+    assert pl.read_csv("s.csv").shape == (0, 14)
 
 
 def test_the_rate_can_change_without_a_new_fit(run, model):
@@ -152,3 +153,21 @@ def test_brief_on_a_table_with_no_identifier(run, examples):
     run("score", "m.nonself", "bare.csv", "--brief", "-o", "b.csv")
     for scored in map(pl.read_csv, ("a.csv", "b.csv")):
         assert (scored.height, scored.columns) == (200, RESULTS)
+
+
+@pytest.mark.parametrize("held_bytes", [1 << 20, 100], ids=["in memory", "on disk"])
+def test_patterns_lead_the_summary_and_are_in_the_scored_table(run, model, monkeypatch, held_bytes):
+    monkeypatch.setattr(delivery, "_HELD_BYTES", held_bytes)
+    normal = pl.read_csv("pumps-normal.csv")
+    Path("parts").mkdir()
+    normal.write_csv("parts/1.csv")
+    normal[:40].with_columns(pl.col("vibration") + 9).write_csv("parts/2.csv")
+    normal[:25].with_columns(pl.col("temperature") - 90).write_csv("parts/3.csv")
+    patterns = run("score", model, "parts", "--brief", "-o", "s.parquet", "--json").json["patterns"]
+    numbers = pl.read_parquet("s.parquet")["pattern"]
+    assert numbers[400:].to_list() == [1] * 40 + [2] * 25
+    assert [(numbers == pattern["number"]).sum() for pattern in patterns] == [
+        pattern["size"] for pattern in patterns
+    ]
+    printed = run("score", model, "parts").out
+    assert printed.index(patterns[1]["rule"]) < printed.index("The oddest")
