@@ -30,6 +30,7 @@ OPTIONS = {
     "ignore": ["--ignore spare"],
     "categories": ["--category kind"],
     "numbers": ["--number kind"],
+    "day_first": ["--month-first"],
     "decimal": ["--decimal ."],
     "separator": ["--separator ,"],
     "encoding": ["--encoding utf-8"],

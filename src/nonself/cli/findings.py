@@ -29,11 +29,12 @@ def print_alarms(found: "Findings") -> None:
 def _print_patterns(found: "Findings") -> None:
     if not (patterns := found.patterns):
         return
+    luck = "" if found.count.is_excessive else ", though chance may explain that many alarms"
     held = sum(pattern.size for pattern in patterns)
     terminal.say(
         "",
         f"{'' if patterns.is_exact else 'About '}{held:,} of the {found.n_alarms:,} alarms fall "
-        f"into {terminal.count(len(patterns), 'pattern')}:",
+        f"into {terminal.count(len(patterns), 'pattern')}{luck}:",
     )
     terminal.table(
         ["pattern", "alarms", "example row", "rule, and typical reasons"],

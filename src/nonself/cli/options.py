@@ -174,6 +174,14 @@ Sequence = Annotated[
         help="Look only at this column, which holds a string or a list of words in each row.",
     ),
 ]
+DayFirst = Annotated[
+    bool | None,
+    Parameter(
+        name="--day-first",
+        negative="--month-first",
+        help="How to read 01/02/2024, where the dates leave it in doubt.",
+    ),
+]
 
 
 @overload

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nonself.checks.settings import check_choice
+from nonself.detectors.ordered import number_incidents
 from nonself.io.sources import FilePath
 from nonself.stats.pool import Sample
 from nonself.workflows import models, splits, tables
 from nonself.workflows.editing import locked
-from nonself.workflows.measures import Cells, measure_rows, spell_results
+from nonself.workflows.measures import Cells, measure_incidents, measure_rows, spell_results
 from nonself.workflows.models import Roles
 from nonself.workflows.outputs import as_path, check_outputs
 from nonself.workflows.pages import Page
@@ -64,6 +66,7 @@ def evaluate(
     label: str = "label",
     normal: Any = "normal",
     split: str = "auto",
+    day_first: bool | None = None,
     output: FilePath | None = None,
     report: FilePath | None = None,
     save_model: FilePath | None = None,
@@ -78,6 +81,7 @@ def evaluate(
     label, normal : the column of labels, and the label or labels of normal rows
     split : "time" learns from earlier rows and tests on later ones, and "random" draws them.
         "auto" goes by time where rows are dated, or depend on their neighbours.
+    day_first : whether 01/02/2024 is in February, for dates that cannot tell
     output, report : the held-out rows as a scored table, and as a page
     """
     check_choice("split", split, ("auto", "time", "random"))
@@ -90,22 +94,25 @@ def evaluate(
         sample = source.sample(seed, 2 * models.rows_to_sample(model.false_alarm_rate))
     frame, labels = sample.frame, tables.read_labels(sample.frame, label)
     is_normal, is_abnormal = splits.sort_labels(labels, list(map(str, np.ravel(normal))))
-    if split == "time":
-        parts = splits.split_in_time(is_normal, is_abnormal, np.arange(frame.height), "in the file")
-    else:
-        parts = splits.split_at_random(is_normal, is_abnormal, seed)
+    parts = _split(frame, is_normal, is_abnormal, split, day_first, seed)
     truth = is_abnormal[parts.test]
     with progress("Learning"), models.learning(model, frame, roles, source.units) as rows:
         train, test = rows[parts.train], rows[parts.test]
         model.fit(train)
     detectors = {type(model).__name__: model} | _peers(model, parts.is_in_time, seed)
     results = {}
+    entities = np.zeros(len(truth), dtype=np.int64)
+    codes = labels.gather(parts.test).rank("dense").to_numpy() * truth
     with progress("Evaluating", len(detectors)) as advance:
         for name, detector in detectors.items():
             if detector is not model:
                 detector.set_roles(model.roles_).fit(train)
             normality = detector.score_samples(test)
-            results[name] = measure_rows(-normality, normality < detector.offset_, truth)
+            alarms = normality < detector.offset_
+            results[name] = measure_rows(-normality, alarms, truth)
+            if parts.is_in_time and sample.is_whole:
+                raised = number_incidents(alarms, entities)
+                results[name] |= measure_incidents(raised, codes, entities)
             advance(1)
     model.detection_rate_ = results[type(model).__name__]["detection_rate"]
     taken = models.column_roles(model, frame.columns)
@@ -128,6 +135,22 @@ def evaluate(
             sections=[_section(done)] if report else [],
         )
     return done
+
+
+def _split(
+    frame: pl.DataFrame,
+    is_normal: np.ndarray,
+    is_abnormal: np.ndarray,
+    split: str,
+    day_first: bool | None,
+    seed: int,
+) -> splits.Split:
+    order = None if split == "random" else splits.find_order(frame, day_first)
+    if order is None and split == "time":
+        order = np.arange(frame.height), "in the order of the file"
+    if order is None:
+        return splits.split_at_random(is_normal, is_abnormal, seed)
+    return splits.split_in_time(is_normal, is_abnormal, *order)
 
 
 def _peers(model: Any, is_in_time: bool, seed: int) -> dict[str, Any]:

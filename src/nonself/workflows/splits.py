@@ -8,6 +8,7 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.labels import label_key
+from nonself.detectors.ordered import Clock, find_time
 
 _FEWEST_NORMAL = 4
 
@@ -40,6 +41,37 @@ def sort_labels(labels: pl.Series, normal: Sequence[str]) -> tuple[np.ndarray, n
     return is_normal, is_abnormal
 
 
+def find_order(frame: pl.DataFrame, day_first: bool | None) -> tuple[np.ndarray, str] | None:
+    """The rows from the earliest on, and the columns that tell, if the table is dated."""
+    if (time := find_time(frame)) is None:
+        return None
+    readings, refusal = [], None
+    for is_day_first in (True, False) if day_first is None else (day_first,):
+        try:
+            readings.append(Clock(frame, time, is_day_first).read(frame).seconds)
+        except InputError as error:
+            refusal = error
+    if not readings:
+        raise InputError(f"{refusal} Or give --split random.")
+    orders = [in_order(seconds) for seconds in readings]
+    if len(orders) > 1 and not np.array_equal(*orders):
+        # A file is seldom in order by a wrong reading of its dates.
+        orders = [order for order in orders if (abs(np.diff(order)) == 1).all()] or [
+            in_order(Clock(frame, time).read(frame).seconds)
+        ]
+    return (orders[0], f"by {spell_time(time)}") if np.ptp(readings[0]) else None
+
+
+def in_order(seconds: np.ndarray) -> np.ndarray:
+    """Rows of one time keep their order, or reverse it in a table that has the newest first."""
+    is_newest_first = seconds[0] > seconds[-1] and (np.diff(seconds) <= 0).all()
+    return np.arange(len(seconds))[::-1] if is_newest_first else seconds.argsort(kind="stable")
+
+
+def spell_time(time: str | Sequence[str]) -> str:
+    return time if isinstance(time, str) else " and ".join(time)
+
+
 def split_at_random(is_normal: np.ndarray, is_abnormal: np.ndarray, seed: int) -> Split:
     """Half of the normal rows to learn from, and all other labelled rows to test on."""
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(is_normal))
@@ -55,7 +87,7 @@ def split_in_time(
     labelled = order[(is_normal | is_abnormal)[order]]
     cut = np.array_split(np.flatnonzero(is_normal[labelled]), 2)[0][-1] + 1
     earlier, test = labelled[:cut], labelled[cut:]
-    summary, too_early = f"learned from earlier rows, tested on later ones {why}", ""
+    summary, too_early = f"learned from earlier rows, tested on later ones, {why}", ""
     if not is_abnormal[test].any():
         test = np.concatenate([earlier[is_abnormal[earlier]], test])
         too_early = "; every abnormal row comes earlier, and is tested all the same"
