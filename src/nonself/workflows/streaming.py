@@ -68,7 +68,10 @@ def scored_part(
 
 @contextmanager
 def writing(output: Path, like: Path | None) -> Iterator[Write]:
-    with io.table_writer(output) as writer, _meanwhile(writer, output != STREAM) as write:
+    with (
+        io.table_writer(output, like=like) as writer,
+        _meanwhile(writer, output != STREAM) as write,
+    ):
         yield write
 
 
