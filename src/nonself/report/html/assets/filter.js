@@ -9,13 +9,15 @@ const TESTS = {
   above: "above", ">": "above", below: "below", "<": "below",
   contains: "contains", "==": "is", "=": "is", ":": "is", is: "is",
 };
-const TEST = new RegExp(`^\\s*(?:is (?=above|below|at (?:least|most)))?(${Object.keys(TESTS).map((test) => (/\w/.test(test) ? `${test}\\b` : test)).join("|")})\\s*(.*)$`, "s");
+const SPELLINGS = Object.keys(TESTS).map((test) => (/\w/.test(test) ? `${test}\\b` : test)).join("|");
+const TEST = new RegExp(`^\\s*(?:is (?=above|below|at least|at most))?(${SPELLINGS})\\s*(.*)$`, "s");
 const ORDERS = { above: (gap) => gap > 0, below: (gap) => gap < 0, "at least": (gap) => gap >= 0, "at most": (gap) => gap <= 0 };
 
 const folded = new Map();
 function fold(text) {
-  if (!folded.has(text)) folded.set(text, text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim());
-  return folded.get(text);
+  let plain = folded.get(text);
+  if (plain === undefined) folded.set(text, (plain = text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim()));
+  return plain;
 }
 
 // The number that `text` spells, or NaN.
@@ -38,8 +40,14 @@ function cellTest(test, words) {
       return ORDERS[test](Number.isNaN(number) ? collator.compare(cell, text) : (amount > number) - (amount < number));
     };
   }
-  const equals = (cell) => (cell === null ? words === "empty" : typeof cell === "number" ? cell === number : fold(cell) === text);
+  const asksForEmpty = words === "empty";
+  const equals = (cell) => (typeof cell === "number" ? cell === number : cell === null ? asksForEmpty : fold(cell) === text);
   return test === "is" ? equals : (cell) => !equals(cell);
+}
+
+// Whether a cell, the verdict or a label of `row` passes `test`.
+function hasValue(row, test) {
+  return row.cells.some(test) || row.ids.some(test) || [row.verdict.name, row.label, row.truth].some((text) => text && test(text));
 }
 
 class Filters {
@@ -84,7 +92,7 @@ class Filters {
     const { subject, words } = this.split(text);
     if (subject && !words.includes(" and ")) return true;
     const equals = cellTest("is", words);
-    return this.rows.some((row) => (subject ? equals(subject.cell(row)) : this.values(row).some(equals)));
+    return this.rows.some((row) => (subject ? equals(subject.cell(row)) : hasValue(row, equals)));
   }
 
   split(text, earlier) {
@@ -96,16 +104,14 @@ class Filters {
     return { words: text };
   }
 
-  values(row) {
-    return [...row.cells, row.verdict.name, row.label || undefined, row.truth ?? undefined].filter((cell) => cell !== undefined);
-  }
-
   clause(text, earlier) {
     const { subject, test, words } = this.split(text, earlier);
     if (!subject) return this.bareValue(text);
     if (!words) throw new FilterError(`Give a value after “${text}”.`);
-    const range = test === "is" && words.match(/^(\S+?)(?: ?\.\. ?| to )(\S+)$/);
-    const isRange = range && range.slice(1).every((end) => /\d/.test(end));
+    const range = test === "is" && words.match(/^([^"“\s]+?)(?: ?\.\. ?| to )(\S+)$/);
+    // A category may itself read "18 to 25".
+    const isCategory = () => this.rows.some((row) => fold(String(subject.cell(row))) === words);
+    const isRange = range && range.slice(1).every((end) => /\d/.test(end)) && !isCategory();
     const tests = isRange ? [["at least", range[1]], ["at most", range[2]]] : [[test, words]];
     const isNumeric = test !== "contains" && this.rows.some((row) => typeof subject.cell(row) === "number");
     for (const [, value] of tests) {
@@ -124,9 +130,10 @@ class Filters {
   // A whole cell. Only if no row has such a cell is it looked for within names and sequences.
   bareValue(text) {
     const equals = cellTest("is", text), contains = cellTest("contains", text);
-    const isCell = (row) => this.values(row).some(equals) || row.ids.some(equals) || equals(row.name);
+    const isCell = (row) => hasValue(row, equals);
+    if (/^row \d+$/.test(text)) return this.clause(`the row = ${text.slice(4)}`);
     if (this.rows.some(isCell)) return { reading: `a cell is ${text}`, meets: isCell };
-    const isInName = (row) => contains(row.name) || Boolean(row.excerpt && contains(row.cells.at(-1)));
+    const isInName = (row) => row.ids.some(contains) || Boolean(row.excerpt && contains(row.cells.at(-1)));
     if (this.rows.some(isInName)) return { reading: `the name${this.rows[0].excerpt ? " or sequence" : ""} contains ${text}`, meets: isInName };
     const asked = text.match(/^(.*?) ?(?:[!<>=]| is | above | below )/);
     if (asked) throw new FilterError(`No column is named “${asked[1]}”.`);
