@@ -37,6 +37,18 @@ def test_the_scores_of_a_firm_worked_by_hand(firm):
     assert one(firm, unit=1e3, price_index=500)["ohlson_probability"] == pytest.approx(0.193, 3e-3)
 
 
+def test_ohlson_takes_the_price_index_of_the_year_before(firm):
+    def score(table, **options):
+        return one(table | {"Year": 2024}, **options)["ohlson"]
+
+    # The published annual deflator is 122.361 for 2023 and 18.246 for 1968.
+    expected = score(firm, unit=1e6, price_index=100 * 122.361 / 18.246)
+    assert score(firm, unit=1e6) == pytest.approx(expected, abs=1e-3)
+    assert score(firm, unit=1e6, price_index={2023: 500, 2024: 9}) == pytest.approx(-4.2443, 1e-4)
+    stated = {f"{name} ($m)" if name == "Total Assets" else name: firm[name] for name in firm}
+    assert score(stated) == score(firm, unit=1e6)
+
+
 def test_ohlsons_probability_is_withheld_without_the_unit_and_index(firm):
     for options in ({}, {"unit": 1e6}, {"price_index": 500}):
         found = one(firm, **options)

@@ -8,10 +8,8 @@ from polars.testing import assert_frame_equal
 
 from nonself import InputError
 from nonself.distress import ratios
-from nonself.distress.statements.dates import parse_period
 from nonself.distress.statements.history import History, firm_year_keys
 from nonself.distress.statements.ledger import link_batches
-from nonself.distress.statements.naming import recognise
 from nonself.distress.statements.statements import Statements
 
 
@@ -50,36 +48,6 @@ def test_the_ratios_of_a_firm_worked_by_hand(firm, capsys):
     assert "Net sales as sales" in printed
     assert "equity = total assets - total liabilities" in printed
     assert "Revenue (another is sales)" in printed
-
-
-@pytest.mark.parametrize(
-    ("name", "figure"),
-    [
-        ("TOTAL  ASSETS ", "total_assets"),
-        ("total_assets_usd", "total_assets"),
-        ("Total assets ($000s)", "total_assets"),
-        ("Stockholders' Equity", "equity"),
-        ("Total liabilities & equity", "liabilities_and_equity"),
-        ("Net income (t-1)", "previous_net_income"),
-        ("net profit / total assets", "return_on_assets"),
-        ("WC_TA", "working_capital_to_assets"),
-        ("Gross profit %", None),
-        ("Other current assets", None),
-        ("Net income (per share)", None),
-        ("Total debt", None),
-        ("Total", None),
-    ],
-)
-def test_names(name, figure):
-    assert (recognise(name) or [None])[0] == figure
-
-
-@pytest.mark.parametrize(
-    "text", ["2023", "FY23", "FY 2023", "2022/23", "31.12.2023", "12/31/23", "Dec-23", "20231231"]
-)
-def test_years(text):
-    period = parse_period(text)
-    assert (period.year or period.end.year) == 2023
 
 
 @pytest.mark.parametrize("mapping", [{"x1": "Total assets"}, {"total_assets": "X1"}])

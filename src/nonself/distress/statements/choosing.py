@@ -18,6 +18,7 @@ from nonself.distress.statements.items import (
     MARKET,
     NEVER_NEGATIVE,
 )
+from nonself.distress.statements.naming import RANKS, Meaning
 from nonself.distress.statements.parts import Line
 from nonself.distress.statements.results import Worded
 
@@ -71,7 +72,9 @@ class Chosen:
 
 def choose(lines: Sequence[Line], firms: np.ndarray | None, findings: Findings) -> Chosen:
     chosen = Chosen()
-    lines = sorted(map(_with_usual_sign, lines), key=lambda line: line.meaning.rank)
+    lines = sorted(
+        map(_with_usual_sign, _margins_as_profits(lines)), key=lambda line: line.meaning.rank
+    )
     lines = _check_cash_flow_scale(_in_one_measure(lines, chosen))
     candidates: dict[str, list[Line]] = {}
     for line in lines:
@@ -88,6 +91,25 @@ def choose(lines: Sequence[Line], firms: np.ndarray | None, findings: Findings) 
             for reason, rows in line.faults.items():
                 findings.fail([figure], reason, rows & np.isnan(choice.values))
     return chosen
+
+
+def _margins_as_profits(lines: Sequence[Line]) -> list[Line]:
+    """US firms call their gross profit "Gross margin"."""
+    sales, costs = (
+        [one.values for one in lines if one.figure == name] for name in ("sales", "cost_of_sales")
+    )
+
+    def is_profit(line: Line) -> bool:
+        profits = (one - np.abs(other) for one in sales for other in costs)
+        is_difference = any(np.allclose(line.values, one, 1e-3, equal_nan=True) for one in profits)
+        return is_difference or 2 * (line.values > 100).sum() > (line.values > 0).sum()
+
+    return [
+        replace(line, meaning=Meaning("gross_profit", RANKS))
+        if line.figure == "gross_margin" and is_profit(line)
+        else line
+        for line in lines
+    ]
 
 
 def _with_usual_sign(line: Line) -> Line:
@@ -163,6 +185,11 @@ def _plausible(lines: list[Line]) -> list[Line]:
             lambda line: not _is_movement(line, 1),
         ):
             lines = list(filter(is_better, lines)) or lines
+        if lines[0].figure in ("receivables", "inventory") and not lines[0].statement:
+            # Under one name, in tables that were merged, a balance is larger than its movement.
+            lines = sorted(
+                lines, key=lambda one: (one.meaning.rank, -np.nansum(np.abs(one.values)))
+            )
     if len(lines) == 1 and lines[0].meaning.rank >= 0 and _is_movement(lines[0], _FEWEST_FOR_SIGNS):
         line = lines[0]
         if (line.values > 0).any():  # else it may be the sign that some give all liabilities

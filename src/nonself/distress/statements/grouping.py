@@ -15,6 +15,7 @@ def main_statements(parts: list[Part], *, by_file: bool) -> list[Part]:
         name = part.names[1 if by_file else 2]
         return any(line.statement for line in part.lines) or bool(statement_of_name(name))
 
+    parts = [part for part in parts if {one.figure for one in part.lines} != {"share_price"}]
     kinds = {line.statement for part in parts for line in part.lines}
     if not {BALANCE, INCOME} <= kinds:
         return parts

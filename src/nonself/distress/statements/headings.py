@@ -24,7 +24,7 @@ _SIGNS = {
 _SCALES = {
     r"thousands?|['\u2019]?000['\u2019]?s?": 1e3,
     r"lakhs?|lacs?": 1e5,
-    r"millions?|mill?|mio|mln|mm|mn": 1e6,
+    r"millions?|mil|mio|mln|mm|mn": 1e6,
     r"crores?|cr": 1e7,
     r"billions?|bn": 1e9,
 }
@@ -77,7 +77,9 @@ def measure_of(heading: str) -> Measure:
     signs = (name for sign, name in _SIGNS.items() if re.search(sign, text))
     currency = currency_code(code[1] if code else next(signs, ""))
     for scale, unit in _SCALES.items():
-        if re.search(rf"(?<![a-z\d,.])(?:{_CODES})?(?:{scale})(?![a-z\d])", text):
+        found = re.search(rf"(\bin |\()?(?<![a-z\d,.])(?:{_CODES})?({scale})(?![a-z\d])", text)
+        # On their own, CR and MM are as likely to be a firm's ticker.
+        if found and (currency or found[1] or len(found[2]) > 3 or not found[2].isalpha()):
             return Measure(unit, currency)
     beside = rf"(?:{_MONEY}) ?([kmb])\b|\b([kmt]|th) ?(?:{_MONEY})(?![a-z])|\(([kmb])\)"
     if letter := re.search(beside, text):
@@ -94,7 +96,7 @@ def without_measure(label: str) -> str:
 
 def measure_of_label(label: str) -> Measure:
     found = _TRAILING.findall(fold(label))
-    return measure_of(" ".join(found)) if found else Measure()
+    return measure_of("in " + " ".join(found).strip(" _,")) if found else Measure()
 
 
 def _spaced(name: str) -> str:

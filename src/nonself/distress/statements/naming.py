@@ -18,8 +18,8 @@ OTHER = "other"  # in a mapping: take this column for no item
 
 _TAXONOMY = re.compile(r"^(?:us-?gaap|ifrs(?:-full)?|dei|uk-\w+|core)[:_]", re.IGNORECASE)
 _REMARK = re.compile(
-    r"[(\[](?:net|expense|x|times|\w|notes? [\w ,]+|(?:includ|exclu|less |net of |of which).*)[)\]]"
-    r"|[ ,]+notes? \d+$|^(?:less|add|[a-z]|[ivx]+|\d\d?)[:.)] "
+    r"[(\[](?:net|expense|x|times|\w|notes? [\w ,]+|(?:includ|exclu|less |net of |of which|=).*)"
+    r"[)\]]|[ ,]+notes? \d+$|^(?:less|add|[a-z]|[ivx]+|\d\d?)[:.)] "
 )
 _LAST_YEAR = r"(?:prev|previous|prior|last|lag|lagged)(?: year)?|t 1|py"
 _EARLIER = re.compile(rf"(?:{_LAST_YEAR}) (.+)|(.+?) (?:{_LAST_YEAR})")

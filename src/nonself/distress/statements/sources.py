@@ -12,11 +12,13 @@ import polars as pl
 
 from nonself import io
 from nonself.checks.errors import InputError
-from nonself.data.columns import Columns, as_text, fold
+from nonself.data.columns import as_text, fold
 from nonself.distress.statements.dates import parse_period
+from nonself.distress.statements.frames import as_table, has_periods, turned
 from nonself.distress.statements.grouping import main_statements, name_firms
 from nonself.distress.statements.headings import ASIDE, statement_of, statement_of_name
 from nonself.distress.statements.items import (
+    BALANCE,
     FIRM,
     FLOWS,
     ITEMS,
@@ -24,12 +26,11 @@ from nonself.distress.statements.items import (
     YEAR,
 )
 from nonself.distress.statements.joining import join
-from nonself.distress.statements.layouts.across import header_of_items, read_across, series_of
+from nonself.distress.statements.layouts.across import header_of_items, read_across
 from nonself.distress.statements.layouts.blocks import Grid
 from nonself.distress.statements.layouts.facts import read_facts
-from nonself.distress.statements.layouts.long import may_be_long, read_long
+from nonself.distress.statements.layouts.long import may_be_long
 from nonself.distress.statements.layouts.wide import Context, wide_part
-from nonself.distress.statements.naming import recognise
 from nonself.distress.statements.parts import Part
 from nonself.distress.statements.periods import Periods
 from nonself.distress.statements.reading import Reading, read_table
@@ -40,6 +41,7 @@ _SMALL_WORKBOOK = 8 << 20
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _SCREENER_SHEET = "Data Sheet"  # the other sheets of its workbook are formulas on this one
 _HEAD_ROWS = 30
+_FILING_SHEETS = 12  # an EDGAR workbook has its statements among the first ones
 
 
 class Plain(NamedTuple):
@@ -60,81 +62,12 @@ def read_statements(given: Any, context: Context, options: Mapping[str, Any]) ->
             return found
         given = Opener(context, {**options, "sheet": found.sheet}).table(Path(given))
         context = replace(context, heading=found.heading)
-    elif hasattr(given, "toarray"):
-        pass  # to be refused as sparse, though one sparse format is also a dict
     elif isinstance(given, Mapping) and isinstance(given.get("facts"), Mapping):
         return join([read_facts(given, replace(context, name="The dict"))], context.note)
-    elif isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 1):
-        given = _from_columns(
-            {name: np.atleast_1d(_listed(cells)) for name, cells in given.items()}
-        )
-    elif isinstance(given, list) and given and isinstance(given[0], Mapping):
-        given = _from_records(given)
-    elif hasattr(given, "reset_index") and hasattr(given, "iloc"):
-        given = _with_index(given)
-    parts = _turned(given, context, loose=bool(options.get("loose")))
+    else:
+        given = as_table(given)
+    parts = turned(given, context, loose=bool(options.get("loose")))
     return join(parts, context.note) if parts else read_table(given, context)
-
-
-def _listed(cells: Any) -> Any:
-    return cells if isinstance(cells, np.ndarray) else np.array(cells, dtype=object)
-
-
-def _from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
-    if len(set(map(len, columns.values()))) > 1:
-        raise InputError("The columns of the statements do not all have the same length.")
-    return pl.DataFrame([series_of(str(name), cells) for name, cells in columns.items()])
-
-
-def _from_records(rows: list[Any]) -> pl.DataFrame:
-    names = dict.fromkeys(name for row in rows for name in row)
-    return _from_columns({name: [row.get(name) for row in rows] for name in names})
-
-
-def _with_index(frame: Any) -> Any:
-    """A pandas index may hold the firms, the periods or the items."""
-    names = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    has_roles = any(_role(name) in (FIRM, YEAR) for name in names)
-    if has_roles or _has_periods(list(frame.columns)):
-        return frame.reset_index(drop=frame.index.dtype.kind in "iu" and not names)
-    has_year = any(_role(name) == YEAR for name in frame.columns)
-    if (
-        frame.index.dtype.kind == "M"
-        and not has_year
-        and "total_assets" in map(_role, frame.columns)
-    ):
-        return frame.reset_index(names="period end")
-    return frame
-
-
-def _role(name: Any) -> str:
-    return (recognise(str(name)) or ("",))[0]
-
-
-def _has_periods(header: list[Any]) -> bool:
-    texts = (as_text(cell) for cell in header if type(cell) is not tuple)
-    return any(parse_period(text).is_dated for text in texts if text)
-
-
-def _turned(table: Any, context: Context, *, loose: bool = False) -> list[Part]:
-    """The parts of a frame that has items down a column. None for any other table."""
-    header = list(getattr(table, "columns", ()))
-    names = [name for name in header if isinstance(name, str)]
-    is_long = may_be_long(names)
-    if not (is_long or _has_periods(header)) or header_of_items([names], context) is not None:
-        return []
-    columns = Columns(table)
-    if is_long:
-        frame = table if isinstance(table, pl.DataFrame) else None
-        if frame is None:
-            cells = (columns.cells(at).to_numpy() for at in range(columns.width))
-            frame = _from_columns(dict(zip(map(str, header), cells, strict=True)))
-        if parts := read_long(frame, context, loose=loose):
-            return parts
-    if not _has_periods(header):
-        return []
-    rows = zip(*(columns.cells(at).to_list() for at in range(columns.width)), strict=True)
-    return read_across([list(map(as_text, header)), *rows], context, loose=loose)
 
 
 class Opener:
@@ -230,11 +163,11 @@ class Opener:
             return False
         names = self._columns(path, self.sheet)
         is_wide = header_of_items([names], self.context) is not None
-        return not is_wide and (may_be_long(names) or _has_periods(names))
+        return not is_wide and (may_be_long(names) or has_periods(names))
 
     def _table(self, path: Path, sheet: str | None, context: Context) -> list[Part]:
         table = self.table(path, sheet)
-        if parts := _turned(table, context, loose=self.loose):
+        if parts := turned(table, context, loose=self.loose):
             return _named(parts, sheet or "")
         if not context.place:
             return []
@@ -248,7 +181,7 @@ class Opener:
         top = header_of_items(rows, context)
         for number, row in enumerate(rows[:_HEAD_ROWS] if top is None else ()):
             texts = [cell for cell in row if isinstance(cell, str)]
-            if len(texts) > 1 and may_be_long(texts) and not _has_periods(list(row)):
+            if len(texts) > 1 and may_be_long(texts) and not has_periods(list(row)):
                 top = number
                 break
         if top is None:
@@ -264,10 +197,15 @@ class Opener:
             sheets = {_SCREENER_SHEET: sheets[_SCREENER_SHEET]}
         firm, titles = _registrant(sheets), {name: _title(rows) for name, rows in sheets.items()}
         parts, tables = list[Part](), {}
-        for name, rows in sheets.items():
+        for name, rows in list(sheets.items())[: _FILING_SHEETS if firm else None]:
             kind = statement_of(titles[name]) or statement_of_name(name)
-            # The notes of a filing repeat its labels, for segments and subsidiaries.
-            if len(sheets) > 1 and (kind == ASIDE or (firm and not kind)):
+            # The rest of a filing repeats its labels, for segments and subsidiaries.
+            is_second = (
+                firm
+                and kind == BALANCE
+                and any(part.has("total_assets") and part.has("equity") for part in parts)
+            )
+            if len(sheets) > 1 and (kind == ASIDE or is_second):
                 continue
             place = f"{context.place}: {name}" if context.place else name
             is_named = statement_of_name(name) or not context.place
@@ -325,12 +263,14 @@ def _read_json(path: Path, context: Context, is_alone: bool) -> list[Part] | Pla
     firm = ""
     if isinstance(document, dict) and "annualReports" in document:  # Alpha Vantage
         firm, document = str(document.get("symbol") or ""), document["annualReports"]
-    if not isinstance(document, list) or not all(isinstance(row, dict) for row in document):
+    if not (isinstance(document, list) and document) or not all(
+        isinstance(row, dict) for row in document
+    ):
         if not is_alone:
             return []
         raise InputError(f"{path} holds neither the SEC's company facts nor a list of records.")
-    table = _from_records(document)
-    parts = _turned(table, context) or [wide_part(table, replace(context, name=path.stem))]
+    table = as_table(document)
+    parts = turned(table, context) or [wide_part(table, replace(context, name=path.stem))]
     for part in parts:
         part.firm = firm
     return _named(parts, "")

@@ -322,7 +322,8 @@ class Statements:
         if not self._given:
             raise InputError(
                 "No column is a statement item or a ratio that nonself knows. Give a mapping, such "
-                f"as --map 'X1=current assets'. The table has {listed(self.others) or 'no names'}."
+                "as --map 'X1=current assets', or write one to edit with --draft-map. "
+                f"The table has {listed(self.others) or 'no names'}."
             )
 
     def all_notes(self) -> list[str]:

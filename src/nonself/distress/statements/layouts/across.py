@@ -99,7 +99,7 @@ def read_across(rows: Grid, context: Context, *, loose: bool = False) -> list[Pa
             if part := _read_block(block, amounts, scanner.meanings, context):
                 part.firm = block.firm
                 parts.append(part)
-    return parts
+    return parts if loose or any(part.lines for part in parts) else []
 
 
 def _read_block(

@@ -1,7 +1,7 @@
 """Find the blocks of a sheet that has items down and periods across."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ from nonself.distress.statements.headings import (
     months_of,
     statement_of,
 )
-from nonself.distress.statements.items import CURRENCY, FIRM, ROLES, UNIT, YEAR
-from nonself.distress.statements.naming import Meaning
+from nonself.distress.statements.items import CURRENCY, FIRM, ROLES, UNIT, VOCABULARY, YEAR
+from nonself.distress.statements.naming import Meaning, listed_names
 
 Grid = Sequence[Sequence[Any]]
 
@@ -27,7 +27,9 @@ _AMOUNT = re.compile(
 _SPAN = re.compile(r"\d{4} ?[/-] ?\d+")
 _OTHER_DATE = re.compile(r"fill?ing|filed|publish|accepted|restat|start|begin|updated|source")
 _FOOTNOTE = re.compile(r"\[\d+\]")
-_OF_SHARES = re.compile(r"\bshares?\b(?! in \w+, )|par value|\d,\d")
+_OF_SHARES = re.compile(
+    r"^(?!\W*in ).*\bshares?\b(?! in \w+, )|par value|\d,\d|[$£€] ?(?!000)[\d.]"
+)
 _LONGEST_TITLE = 200
 _ROWS_ABOVE = 3  # of a header, that may still say something of its columns
 _SPANNING = re.compile(r"month|week|year|quarter|group|company|consolidated|parent|standalone")
@@ -83,6 +85,9 @@ class Scanner:
         self._firm_at: int | None = None
         self._row_firm: str | None = None
         self._dated: set[int] = set()
+        self._signed: set[int] = set()
+        # Whether a title, or a statement's name, has come since the last amount.
+        self._has_title = self._is_named = False
         self._is_open = False  # whether the last header has yet to see an amount
 
     def scan(self, rows: Grid) -> list[Block]:
@@ -95,9 +100,9 @@ class Scanner:
             label = " ".join(left.get(self.label_at, next(iter(left.values()), "")).split())
             if self._is_header(label, right):
                 self._take_header(number, left, right)
-            elif self._dated and any(is_amount(right[at]) for at in self._amounts_at(right)):
+            elif any(map(is_amount, (cells := self._cells(right)).values())):
                 self._row_firm = firm or self._row_firm  # merged cells
-                self._take_amounts(label, left, right)
+                self._take_amounts(label, left, cells)
             else:
                 self._row_firm = firm or self._row_firm
                 self._take_words(number, label, left, right)
@@ -106,10 +111,17 @@ class Scanner:
     def _role(self, label: str) -> str:
         return self.meanings[label].figure if label in self.meanings else ""
 
-    def _amounts_at(self, right: dict[int, Any]) -> Iterator[int]:
-        """Printed statements put the currency sign in a cell of its own, under the year."""
-        for at in self._dated & right.keys():
-            yield at + 1 if right[at] in ("$", "£", "€") and at + 1 in right else at
+    def _cells(self, right: dict[int, Any]) -> dict[int, Any]:
+        """Printed statements give the currency sign, and a closing bracket, cells of their own."""
+        cells = {}
+        for at in self._dated:
+            if right.get(at) in ("$", "£", "€") and at + 1 not in self._dated:
+                self._signed.add(at)
+            place = at + (at in self._signed and not is_amount(right.get(at, "")))
+            if (cell := right.get(place)) is not None:
+                is_cut = type(cell) is str and cell[0] == "(" and right.get(place + 1) == ")"
+                cells[at] = cell + ")" if is_cut else cell
+        return cells
 
     def _is_header(self, label: str, right: dict[int, Any]) -> bool:
         role = self._role(label)
@@ -142,26 +154,26 @@ class Scanner:
             if at != self.label_at and self._role(text) == FIRM:
                 self._firm_at = at
             elif self._role(text) != YEAR:
+                title, had_title = self._title, self._has_title
                 self._read_heading(text)
+                is_generic = fold(text) in listed_names(VOCABULARY["long"]["item"])
+                self._title = title if had_title or is_generic else self._title
         if not self._is_open:
+            self._statement = self._statement if self._is_named else ""
             above = {at: row for at, row in self._above.items() if at >= number - _ROWS_ABOVE}
             self.blocks.append(Block(above, self._firm, self._title, self._months))
-            self._dated, self._is_open, self._above = set(), True, {}
+            self._dated, self._signed, self._is_open, self._above = set(), set(), True, {}
         texts = {at: as_text(cell) or "" for at, cell in right.items()}
         self.blocks[-1].header[number] = texts
         self._dated |= {at for at, text in texts.items() if parse_period(text).is_dated}
 
-    def _take_amounts(self, label: str, left: dict[int, str], right: dict[int, Any]) -> None:
+    def _take_amounts(self, label: str, left: dict[int, str], cells: dict[int, Any]) -> None:
         for at, text in left.items():
             if at != self.label_at and text != label:  # a column that names the statement
                 self._statement = statement_of(text) or self._statement
-        cells = {}
-        for at, place in zip(self._dated & right.keys(), self._amounts_at(right), strict=True):
-            cell = right[place]
-            is_cut = type(cell) is str and cell.startswith("(") and right.get(place + 1) == ")"
-            cells[at] = cell + ")" if is_cut else cell
         self._add(label, cells)
-        self._is_open, self._months, self._above = False, self._sheet_months, {}
+        self._is_open = self._has_title = self._is_named = False
+        self._months, self._above = self._sheet_months, {}
 
     def _take_words(
         self, number: int, label: str, left: dict[int, str], right: dict[int, Any]
@@ -181,6 +193,8 @@ class Scanner:
         else:
             for text in [*left.values(), *([first] if len(texts) == 1 and not left else [])]:
                 self._read_heading(text)
+            if len(set(texts.values())) == 1:  # such as £'000 under each year
+                self._measure = measure_of(first).within(self._measure)
             if texts and not _OTHER_DATE.search(fold(label)):
                 (self.blocks[-1].header if self._is_open else self._above)[number] = texts
             if label and self.blocks:
@@ -197,6 +211,7 @@ class Scanner:
         # EDGAR repeats the kind of statement under the title of a note.
         if not (self._statement == ASIDE and "abstract" in fold(text)):
             self._statement = statement or self._statement
+        self._is_named |= bool(statement)
         if statement or "except" in fold(text) or not _OF_SHARES.search(fold(text)):
             self._measure = measure.within(self._measure)
         if months == months and not self._is_open:
@@ -204,7 +219,7 @@ class Scanner:
         elif months == months:
             self.blocks[-1].months = months
         if not (statement or measure.currency or measure.unit > 0 or self._role(text)):
-            self._title = text
+            self._title, self._has_title = text, True
 
 
 def read_header(block: Block) -> dict[int, tuple[Period, Measure]]:

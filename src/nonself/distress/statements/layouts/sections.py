@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nonself.distress.statements.items import BALANCE, ITEMS, ROLES
+from nonself.distress.statements.items import BALANCE, ITEMS, NEVER_NEGATIVE, ROLES
 from nonself.distress.statements.layouts.blocks import Entry
 from nonself.distress.statements.naming import RANKS, Meaning, plain
 from nonself.distress.statements.parts import in_statement
@@ -58,7 +58,39 @@ def meanings_in_place(
         elif text.startswith("total"):
             sums.add(at)
         found.append(meaning)
-    return _with_grand_totals(found, entries, amounts)
+    found = _without_movements(_with_grand_totals(found, entries, amounts), entries)
+    return _without_repeats(found, entries)
+
+
+def _without_movements(
+    found: list[Meaning | None], entries: Sequence[Entry]
+) -> list[Meaning | None]:
+    """With no headings, the lines from a profit down to the operating cash flow are movements."""
+    figures = list(map(_figure, found))
+    if "operating_cash_flow" not in figures:
+        return found
+    end = figures.index("operating_cash_flow")
+    is_whole = any(re.search("investing|financing", plain(entry.label)) for entry in entries[end:])
+    for start in reversed(range(end)):
+        if entries[start].statement or figures[start] in ("total_assets", "equity", "sales"):
+            break
+        if figures[start] in ("net_income", "pretax_profit", "depreciation"):
+            for at, meaning in enumerate(found[start:end], start):
+                if meaning and ITEMS.get(meaning.figure) == BALANCE:
+                    found[at] = None if is_whole else meaning._replace(is_weak=True)
+    return found
+
+
+def _without_repeats(found: list[Meaning | None], entries: Sequence[Entry]) -> list[Meaning | None]:
+    """Below the end of a balance sheet, a filing gives some lines again for a subsidiary."""
+    figures = list(map(_figure, found))
+    if "total_assets" in figures and "liabilities_and_equity" in figures:
+        end = max(figures.index("total_assets"), figures.index("liabilities_and_equity"))
+        start = next((at for at in range(end, len(found)) if not entries[at].cells), len(found))
+        for at in range(start, len(found)):
+            is_repeat = figures[at] in NEVER_NEGATIVE or figures[at] == "cash"
+            found[at] = None if is_repeat and entries[at].statement == BALANCE else found[at]
+    return found
 
 
 def _figure(meaning: Meaning | None) -> str:
