@@ -2,9 +2,13 @@ import datetime
 
 import pytest
 
-from nonself.distress.statements.dates import parse_period, parse_periods
-from nonself.distress.statements.headings import currency_name, measure_of, statement_of_name
-from nonself.distress.statements.naming import recognise, spellings
+from nonself.distress.statements.wording.dates import parse_period, parse_periods
+from nonself.distress.statements.wording.headings import (
+    currency_name,
+    measure_of,
+    statement_of_name,
+)
+from nonself.distress.statements.wording.naming import recognise, spellings
 
 LABELS = {
     "total_assets": "TOTAL  ASSETS |total_assets_usd|Total assets ($000s)|Assets - Total|"

@@ -19,11 +19,11 @@ from nonself.distress.statements.formulas import RATIOS, looks_back
 from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.layouts.wide import Context
 from nonself.distress.statements.ledger import Batch, link_batches
-from nonself.distress.statements.naming import OTHER, Names, recognise
-from nonself.distress.statements.reading import Reading
 from nonself.distress.statements.results import Results, Worded, polars_columns
-from nonself.distress.statements.sources import Opener
+from nonself.distress.statements.sources.opening import Opener
+from nonself.distress.statements.sources.reading import Reading
 from nonself.distress.statements.statements import Statements
+from nonself.distress.statements.wording.naming import OTHER, Names, recognise
 from nonself.workflows import tables
 from nonself.workflows.progress import note
 from nonself.workflows.source import Source
@@ -94,7 +94,7 @@ def _open(
 
 
 def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    held, size = [], 0.0
+    held, size = list[pl.DataFrame](), 0.0
     for frame in frames:
         if held and size + frame.estimated_size() > _ONE_BATCH_BYTES:
             yield pl.concat(held, how="vertical_relaxed", rechunk=True)

@@ -8,11 +8,11 @@ import polars as pl
 
 from nonself.distress.scoring.ratio_table import identity_columns
 from nonself.distress.statements.items import ROLES, words
-from nonself.distress.statements.naming import closest, recognise
 from nonself.distress.statements.parts import split_origin
 from nonself.distress.statements.results import Worded, as_frame, polars_columns
 from nonself.distress.statements.statements import Statements
 from nonself.distress.statements.summary import origins, traced
+from nonself.distress.statements.wording.naming import closest, recognise
 
 _LIKENESS = 0.6  # of a label to an item's name, for the item to be suggested
 _MOST_SUGGESTED = 2_000

@@ -4,7 +4,9 @@ import tomllib
 from importlib.resources import files
 from typing import NamedTuple
 
-VOCABULARY = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
+VOCABULARY = tomllib.loads(
+    files(__package__).joinpath("wording/vocabulary.toml").read_text("utf-8")
+)
 
 FIRM, YEAR, QUARTER, MONTHS, CURRENCY, UNIT = ROLES = tuple(VOCABULARY["roles"])
 BALANCE, INCOME, CASH_FLOW, MARKET = "balance", "income", "cash flow", "market"

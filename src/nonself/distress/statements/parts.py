@@ -10,8 +10,8 @@ import polars as pl
 from nonself.distress.statements.findings import Findings, Reasons
 from nonself.distress.statements.formulas import PREVIOUS
 from nonself.distress.statements.items import BALANCE, CASH_FLOW, FLOWS, INCOME, ITEMS, MARKET
-from nonself.distress.statements.naming import RANKS, Meaning, plain
 from nonself.distress.statements.periods import Periods
+from nonself.distress.statements.wording.naming import RANKS, Meaning, plain
 
 # Lines that mean the same whichever heading they are under.
 _TOTALS = ("total_assets", "current_assets", "total_liabilities", "current_liabilities", "equity")

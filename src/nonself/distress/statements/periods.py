@@ -9,11 +9,11 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import MISSING_WORDS, Columns, factorize
-from nonself.distress.statements.dates import Period, parse_periods
 from nonself.distress.statements.findings import Findings
 from nonself.distress.statements.history import firm_year_keys
 from nonself.distress.statements.items import MONTHS, QUARTER, YEAR
-from nonself.distress.statements.naming import Meaning
+from nonself.distress.statements.wording.dates import Period, parse_periods
+from nonself.distress.statements.wording.naming import Meaning
 
 # A year of 52 or 53 weeks may end this many days into the month after the one it stands for.
 _SPILL = np.timedelta64(14, "D")

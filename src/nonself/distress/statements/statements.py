@@ -10,19 +10,19 @@ import numpy as np
 from nonself.checks.errors import InputError
 from nonself.data.columns import Columns
 from nonself.distress.statements import summary
-from nonself.distress.statements.checks import check_supplied, complete
+from nonself.distress.statements.checks.completing import check_supplied, complete
 from nonself.distress.statements.findings import any_reason
 from nonself.distress.statements.formulas import FORMULAS, PREVIOUS
-from nonself.distress.statements.headings import currency_code, currency_name
 from nonself.distress.statements.history import History, firm_year_keys
 from nonself.distress.statements.items import AMOUNTS, FLOWS, words
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.naming import Names
 from nonself.distress.statements.periods import plausible_years
-from nonself.distress.statements.reading import Reading
 from nonself.distress.statements.results import Worded
-from nonself.distress.statements.sources import read_statements
+from nonself.distress.statements.sources.opening import read_statements
+from nonself.distress.statements.sources.reading import Reading
 from nonself.distress.statements.summary import listed as listed
+from nonself.distress.statements.wording.headings import currency_code, currency_name
+from nonself.distress.statements.wording.naming import Names
 
 _JUMP = 500  # times: a change of unit, even in a year when the firm also halves or doubles
 _SIZES = ("log_assets", "log_market_value", "log_tangible_assets")

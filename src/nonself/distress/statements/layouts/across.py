@@ -12,12 +12,6 @@ import polars as pl
 from nonself.checks.errors import InputError
 from nonself.data.columns import as_text, fold
 from nonself.distress.statements.cells import parse_amounts
-from nonself.distress.statements.headings import (
-    ASIDE,
-    Measure,
-    measure_of_label,
-    statement_of_name,
-)
 from nonself.distress.statements.items import AMOUNTS, ROLES
 from nonself.distress.statements.layouts.blocks import (
     Block,
@@ -29,9 +23,15 @@ from nonself.distress.statements.layouts.blocks import (
 )
 from nonself.distress.statements.layouts.sections import meanings_in_place
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.naming import Meaning
 from nonself.distress.statements.parts import Line, Part, statement_from_lines
 from nonself.distress.statements.periods import Periods
+from nonself.distress.statements.wording.headings import (
+    ASIDE,
+    Measure,
+    measure_of_label,
+    statement_of_name,
+)
+from nonself.distress.statements.wording.naming import Meaning
 
 _HEAD_ROWS = 30
 _SEARCHED_ROWS = 2_000

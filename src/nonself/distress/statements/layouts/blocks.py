@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import as_text, fold
-from nonself.distress.statements.dates import Period, parse_period, parse_periods
-from nonself.distress.statements.headings import (
+from nonself.distress.statements.items import CURRENCY, FIRM, ROLES, UNIT, VOCABULARY, YEAR
+from nonself.distress.statements.wording.dates import Period, parse_period, parse_periods
+from nonself.distress.statements.wording.headings import (
     ASIDE,
     Measure,
     measure_of,
     months_of,
     statement_of,
 )
-from nonself.distress.statements.items import CURRENCY, FIRM, ROLES, UNIT, VOCABULARY, YEAR
-from nonself.distress.statements.naming import Meaning, listed_names
+from nonself.distress.statements.wording.naming import Meaning, listed_names
 
 Grid = Sequence[Sequence[Any]]
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nonself.checks.errors import InputError
-from nonself.distress.statements.dates import Period
-from nonself.distress.statements.headings import currency_code
 from nonself.distress.statements.items import AMOUNTS, BALANCE, FLOWS, INCOME
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.naming import RANKS, Meaning
 from nonself.distress.statements.parts import Line, Part
 from nonself.distress.statements.periods import Periods
+from nonself.distress.statements.wording.dates import Period
+from nonself.distress.statements.wording.headings import currency_code
+from nonself.distress.statements.wording.naming import RANKS, Meaning
 
 _YEAR_DAYS = range(350, 381)
 _PROXY = re.compile(r"14[AC]")  # its table of pay against net income is often in the wrong scale

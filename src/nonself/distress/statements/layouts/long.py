@@ -7,19 +7,19 @@ import polars as pl
 
 from nonself.data.columns import Columns, factorize
 from nonself.distress.statements.cells import parse_amounts, read_amounts, read_firms
-from nonself.distress.statements.dates import DAYS_IN_A_MONTH, parse_periods
 from nonself.distress.statements.findings import add_reason
-from nonself.distress.statements.headings import (
+from nonself.distress.statements.items import AMOUNTS, ROLES, VOCABULARY
+from nonself.distress.statements.layouts.wide import Context, as_texts, firm_names, read_rows
+from nonself.distress.statements.parts import Line, Part, in_statement
+from nonself.distress.statements.periods import Periods
+from nonself.distress.statements.wording.dates import DAYS_IN_A_MONTH, parse_periods
+from nonself.distress.statements.wording.headings import (
     ASIDE,
     Measure,
     measure_of_label,
     statement_of_name,
 )
-from nonself.distress.statements.items import AMOUNTS, ROLES, VOCABULARY
-from nonself.distress.statements.layouts.wide import Context, as_texts, firm_names, read_rows
-from nonself.distress.statements.naming import listed_names, plain
-from nonself.distress.statements.parts import Line, Part, in_statement
-from nonself.distress.statements.periods import Periods
+from nonself.distress.statements.wording.naming import listed_names, plain
 
 _MOST_OTHERS = 200  # lines that are no item are kept for a model to learn from, if they are few
 _MOST_LABELS = 100_000

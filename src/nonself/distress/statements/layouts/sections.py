@@ -7,8 +7,8 @@ import numpy as np
 
 from nonself.distress.statements.items import BALANCE, ITEMS, NEVER_NEGATIVE, ROLES
 from nonself.distress.statements.layouts.blocks import Entry
-from nonself.distress.statements.naming import RANKS, Meaning, plain
 from nonself.distress.statements.parts import in_statement
+from nonself.distress.statements.wording.naming import RANKS, Meaning, plain
 
 _SUBTOTALS = ("", "total", "totals", "subtotal", "sub total")
 # The headings whose lines add up to the item of the same name.

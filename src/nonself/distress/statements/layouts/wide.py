@@ -11,7 +11,10 @@ from nonself.checks.errors import InputError
 from nonself.data.columns import Columns, as_text, factorize, fold
 from nonself.distress.statements.cells import read_amounts
 from nonself.distress.statements.formulas import PREVIOUS
-from nonself.distress.statements.headings import (
+from nonself.distress.statements.items import AMOUNTS, CURRENCY, FIRM, ROLES, UNIT, VOCABULARY, YEAR
+from nonself.distress.statements.parts import Line, Part, in_statement, statement_from_lines
+from nonself.distress.statements.periods import Periods, read_periods
+from nonself.distress.statements.wording.headings import (
     Measure,
     currency_code,
     measure_of,
@@ -19,10 +22,7 @@ from nonself.distress.statements.headings import (
     months_of,
     statement_of_name,
 )
-from nonself.distress.statements.items import AMOUNTS, CURRENCY, FIRM, ROLES, UNIT, VOCABULARY, YEAR
-from nonself.distress.statements.naming import Meaning, Names
-from nonself.distress.statements.parts import Line, Part, in_statement, statement_from_lines
-from nonself.distress.statements.periods import Periods, read_periods
+from nonself.distress.statements.wording.naming import Meaning, Names
 
 _UNNAMED = ("", "unnamed: 0", "index", "column_1")
 _MOST_MEASURES = 200  # a column with more distinct cells holds neither currencies nor units

@@ -2,10 +2,10 @@
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
-from nonself.distress.statements.dates import parse_period
-from nonself.distress.statements.headings import firm_in, statement_of_name
 from nonself.distress.statements.items import BALANCE, INCOME, ITEMS, MARKET
 from nonself.distress.statements.parts import Part
+from nonself.distress.statements.wording.dates import parse_period
+from nonself.distress.statements.wording.headings import firm_in, statement_of_name
 
 
 def main_statements(parts: list[Part], *, by_file: bool) -> list[Part]:

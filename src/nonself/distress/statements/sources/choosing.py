@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from nonself.distress.statements.findings import Findings, add_reason
-from nonself.distress.statements.headings import currency_name
 from nonself.distress.statements.items import (
     AMOUNTS,
     BALANCE,
@@ -18,9 +17,10 @@ from nonself.distress.statements.items import (
     MARKET,
     NEVER_NEGATIVE,
 )
-from nonself.distress.statements.naming import RANKS, Meaning
 from nonself.distress.statements.parts import Line
 from nonself.distress.statements.results import Worded
+from nonself.distress.statements.wording.headings import currency_name
+from nonself.distress.statements.wording.naming import RANKS, Meaning
 
 ROUNDING = 0.01  # of a total: vendors round to three digits
 # Each total with its parts, and with the items that may lie between the parts.

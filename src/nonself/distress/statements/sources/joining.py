@@ -10,16 +10,16 @@ import polars as pl
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.distress.statements.cells import read_firms
-from nonself.distress.statements.choosing import choose, refused
 from nonself.distress.statements.findings import Findings
 from nonself.distress.statements.formulas import PREVIOUS
 from nonself.distress.statements.history import firm_year_keys
 from nonself.distress.statements.items import AMOUNTS, FIRM, FLOWS, ITEMS, MARKET, YEAR
 from nonself.distress.statements.parts import Line, Part
 from nonself.distress.statements.periods import Periods
-from nonself.distress.statements.quarters import annualise
-from nonself.distress.statements.reading import Reading
 from nonself.distress.statements.results import Worded
+from nonself.distress.statements.sources.choosing import choose, refused
+from nonself.distress.statements.sources.quarters import annualise
+from nonself.distress.statements.sources.reading import Reading
 
 Note = Callable[[str], object]
 

@@ -13,10 +13,6 @@ import polars as pl
 from nonself import io
 from nonself.checks.errors import InputError
 from nonself.data.columns import as_text, fold
-from nonself.distress.statements.dates import parse_period
-from nonself.distress.statements.frames import as_table, has_periods, turned
-from nonself.distress.statements.grouping import main_statements, name_firms
-from nonself.distress.statements.headings import ASIDE, statement_of, statement_of_name
 from nonself.distress.statements.items import (
     BALANCE,
     FIRM,
@@ -25,7 +21,6 @@ from nonself.distress.statements.items import (
     ROLES,
     YEAR,
 )
-from nonself.distress.statements.joining import join
 from nonself.distress.statements.layouts.across import header_of_items, read_across
 from nonself.distress.statements.layouts.blocks import Grid
 from nonself.distress.statements.layouts.facts import read_facts
@@ -33,7 +28,12 @@ from nonself.distress.statements.layouts.long import may_be_long
 from nonself.distress.statements.layouts.wide import Context, wide_part
 from nonself.distress.statements.parts import Part
 from nonself.distress.statements.periods import Periods
-from nonself.distress.statements.reading import Reading, read_table
+from nonself.distress.statements.sources.frames import as_table, has_periods, turned
+from nonself.distress.statements.sources.grouping import main_statements, name_firms
+from nonself.distress.statements.sources.joining import join
+from nonself.distress.statements.sources.reading import Reading, read_table
+from nonself.distress.statements.wording.dates import parse_period
+from nonself.distress.statements.wording.headings import ASIDE, statement_of, statement_of_name
 
 # Files up to these sizes are first looked at cell by cell. Larger ones must be plain tables.
 _SMALL_FILE = 1 << 20

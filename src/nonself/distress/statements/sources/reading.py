@@ -7,13 +7,13 @@ import numpy as np
 
 from nonself.data.columns import Columns
 from nonself.distress.statements.cells import read_firms
-from nonself.distress.statements.choosing import Chosen, choose
 from nonself.distress.statements.findings import Findings
 from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.layouts.wide import Context, read_wide
 from nonself.distress.statements.periods import Periods
-from nonself.distress.statements.quarters import annualise
 from nonself.distress.statements.results import Worded
+from nonself.distress.statements.sources.choosing import Chosen, choose
+from nonself.distress.statements.sources.quarters import annualise
 
 
 @dataclass

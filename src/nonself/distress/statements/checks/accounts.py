@@ -6,8 +6,8 @@ import numpy as np
 
 from nonself.distress.statements.findings import any_reason
 from nonself.distress.statements.items import NEVER_NEGATIVE, Identity, words
-from nonself.distress.statements.reading import Reading
 from nonself.distress.statements.results import Worded
+from nonself.distress.statements.sources.reading import Reading
 
 
 class Accounts:

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from nonself.distress.statements.accounts import Accounts
-from nonself.distress.statements.balance import agree, check_balance, differ, read_conventions
-from nonself.distress.statements.choosing import ROUNDING
+from nonself.distress.statements.checks.accounts import Accounts
+from nonself.distress.statements.checks.balance import (
+    agree,
+    check_balance,
+    differ,
+    read_conventions,
+)
 from nonself.distress.statements.items import (
     ASSET_IDENTITIES,
     EXPENSES,
@@ -13,7 +17,8 @@ from nonself.distress.statements.items import (
     NEVER_NEGATIVE,
     words,
 )
-from nonself.distress.statements.reading import Reading
+from nonself.distress.statements.sources.choosing import ROUNDING
+from nonself.distress.statements.sources.reading import Reading
 
 # Each part, with a total that it cannot exceed.
 _PARTS = (

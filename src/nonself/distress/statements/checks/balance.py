@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nonself.distress.statements.accounts import Accounts
-from nonself.distress.statements.choosing import ROUNDING
+from nonself.distress.statements.checks.accounts import Accounts
 from nonself.distress.statements.items import ASSET_IDENTITIES, LIABILITIES, words
+from nonself.distress.statements.sources.choosing import ROUNDING
 
 _IN_EQUITY = ("minority_interest", "preferred_stock")
 # US accounts show these between the liabilities and equity.

@@ -11,8 +11,8 @@ import numpy as np
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.distress.statements.formulas import FORMULAS, PREVIOUS, SUMS
-from nonself.distress.statements.headings import without_measure
 from nonself.distress.statements.items import FIRM, ITEMS, ROLES, VOCABULARY, words
+from nonself.distress.statements.wording.headings import without_measure
 
 OTHER = "other"  # in a mapping: take this column for no item
 

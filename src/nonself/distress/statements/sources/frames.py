@@ -7,13 +7,13 @@ import polars as pl
 
 from nonself.data.columns import Columns, as_text
 from nonself.data.records import record_columns
-from nonself.distress.statements.dates import parse_period
 from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.layouts.across import header_of_items, read_across, series_of
 from nonself.distress.statements.layouts.long import may_be_long, read_long
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.naming import recognise
 from nonself.distress.statements.parts import Part
+from nonself.distress.statements.wording.dates import parse_period
+from nonself.distress.statements.wording.naming import recognise
 
 
 def as_table(given: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Complete the items, and withhold those that do not add up."""

@@ -1,0 +1,1 @@
+"""From a path or a frame to one reading of its items."""

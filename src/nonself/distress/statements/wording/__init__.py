@@ -1,0 +1,1 @@
+"""What labels, headings and dates say."""
