@@ -1,8 +1,7 @@
 """How alarms differ from normal rows, in numbers that can be compared."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ _MOST_COLUMNS = 60  # of a wider table, those in which the alarms depart most
 _MOST_CAUSES = 48
 _VERDICT_WEIGHT = 3.0  # beside a category, or a number's whole range
 _LEAST_LOG_RANGE = 3.0  # about ten deviations: a column that stays within less counts for less
-_ALARM_CUTS, _NORMAL_CUTS = np.arange(1, 6) / 6, [0.002, 0.998]
+_ALARM_CUTS, _NORMAL_CUTS = np.arange(1, 6) / 6, np.array([0.002, 0.998])
 _CLEARLY_UNLIKE = 0.25  # nats: a column counts in full once a twentieth of the alarms lie far out
 
 
@@ -33,7 +32,7 @@ class Departures(NamedTuple):
     traits: list[str]
 
 
-def measure(alarms: pl.DataFrame, normal: pl.DataFrame, reasons: Sequence[Any]) -> Departures:
+def measure(alarms: pl.DataFrame, normal: pl.DataFrame, reasons: np.ndarray) -> Departures:
     """Columns in which the alarms are spread as the `normal` rows are fade out."""
     both, n_alarms = pl.concat([alarms, normal]), len(alarms)
     cells = both.drop(VERDICT, CAUSE)
@@ -101,7 +100,7 @@ def _finite_sides(numbers: np.ndarray, n_alarms: int) -> list[np.ndarray]:
     return [side for side in sides if len(side)] or [np.zeros(1)]
 
 
-def _blame(reasons: Sequence[Any]) -> np.ndarray:
+def _blame(reasons: np.ndarray) -> np.ndarray:
     """For each alarm, the root of the share of its blame that each common cause takes."""
     blames = list(map(blame_of, reasons))
     counts = Counter(cause for blame in blames for cause in blame)

@@ -82,7 +82,7 @@ class _Search:
         best = _Draft(-np.inf, (), 0, own | others | earlier, every_normal)
         beam = [best] if len(useful) else []
         for _ in range(_MOST_CONDITIONS):
-            hopes = {}
+            hopes: dict[frozenset[int], tuple[float, _Draft]] = {}
             for draft in beam:
                 held, met = alarms & draft.alarms, normal & draft.normal
                 recall = _count(held & own) / size
