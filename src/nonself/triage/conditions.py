@@ -22,13 +22,13 @@ class Condition(NamedTuple):
     test: str
     value: float | str | None
 
-    def expression(self) -> pl.Expr:
-        cells = pl.col(self.trait)
-        if self.test in ("is", "is not"):
-            return cells.eq_missing(self.value) == (self.test == "is")
-        return (cells > self.value if self.test == "above" else cells <= self.value).fill_null(
-            False
-        )
+    def holds(self, cells: pl.Series) -> np.ndarray:
+        """A mask of the cells of its trait that meet it."""
+        if self.test == "above":
+            return cells.to_numpy() > self.value
+        if self.test == "at most":
+            return cells.to_numpy() <= self.value
+        return cells.eq_missing(self.value).to_numpy() == (self.test == "is")
 
 
 def spell_rule(rule: Sequence[Condition], names: Sequence[str]) -> str:
@@ -36,6 +36,8 @@ def spell_rule(rule: Sequence[Condition], names: Sequence[str]) -> str:
     clauses: dict[str, list[str]] = {}
     for trait, test, value in rule:
         words = shorten(spell(value, _MOST_DIGITS))
+        if isinstance(value, str) and trait != CAUSE and (" " in value or value == "empty"):
+            words = f'"{words}"'
         clauses.setdefault(trait, []).append(f"{test} {words}")
     subjects = {VERDICT: "the verdict", CAUSE: "the first reason"}
     return " and ".join(

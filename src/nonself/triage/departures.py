@@ -105,4 +105,11 @@ def _blame(reasons: np.ndarray) -> np.ndarray:
     blames = list(map(blame_of, reasons))
     counts = Counter(cause for blame in blames for cause in blame)
     causes = sorted(counts, key=lambda cause: (-counts[cause], cause))[:_MOST_CAUSES]
-    return np.sqrt([[blame.get(cause, 0) for cause in causes] for blame in blames])
+    places, shares = (
+        {cause: at for at, cause in enumerate(causes)},
+        np.zeros((len(blames), len(causes))),
+    )
+    for row, blame in enumerate(blames):
+        for cause in blame.keys() & places.keys():
+            shares[row, places[cause]] = blame[cause]
+    return np.sqrt(shares)

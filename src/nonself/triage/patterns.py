@@ -91,9 +91,12 @@ class Patterns(Sequence[Pattern]):
         numbers = np.zeros(len(frame), dtype=np.intp)
         if self._rules:
             alarms = np.flatnonzero(assessed["verdict"] != NORMAL)
-            traits = read_traits(self._schema, frame, assessed, alarms)
-            numbers[alarms] = self._numbers[apply_rules(self._rules, traits)]
+            numbers[alarms] = self.match(read_traits(self._schema, frame, assessed, alarms))
         return numbers
+
+    def match(self, traits: pl.DataFrame) -> np.ndarray:
+        """The pattern of each alarm, or 0, from what `read_traits` gave for them."""
+        return self._numbers[apply_rules(self._rules, traits)]
 
 
 class PatternFinder:

@@ -52,8 +52,7 @@ def apply_rules(rules: Sequence[Rule], traits: pl.DataFrame) -> np.ndarray:
     """For each row, the position of the first rule that it meets, or the number of rules."""
     firsts = np.full(len(traits), len(rules))
     for at, rule in reversed(list(enumerate(rules))):
-        met = traits.select(pl.all_horizontal(condition.expression() for condition in rule))
-        firsts[met.to_series().to_numpy()] = at
+        firsts[np.all([one.holds(traits[one.trait]) for one in rule], axis=0)] = at
     return firsts
 
 
@@ -64,11 +63,11 @@ class _Search:
         found = [one for cells in alarms for one in candidates(cells, normal[cells.name], groups)]
         # Of equal conditions the first wins, and "is" reads best.
         self.conditions = sorted(found, key=lambda condition: condition.test != "is")
-        tests = [one.expression().alias(str(at)) for at, one in enumerate(self.conditions)]
-        both = pl.concat([alarms, normal]).select(tests).to_numpy().T
+        columns = pl.concat([alarms, normal], rechunk=True).to_dict()
+        both = np.array([one.holds(columns[one.trait]) for one in self.conditions])
         traits = np.array([condition.trait for condition in self.conditions])
         # A verdict sets no normal row apart by itself, though none has it.
-        both = both | np.outer(traits == VERDICT, np.arange(both.shape[1]) >= len(alarms))
+        both[traits == VERDICT, len(alarms) :] = True
         self._alarms, self._normal = map(_pack, np.split(both, [len(alarms)], axis=1))
         self._traits, self._n_normal = traits, max(len(normal), 1)
 

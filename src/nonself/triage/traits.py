@@ -13,7 +13,7 @@ from nonself.data.schema import UNSEEN, Schema
 from nonself.detectors.sequences.detector import Stretch
 
 VERDICT, CAUSE = "verdict", "cause"
-_LONGEST = 40
+_LONGEST = 80
 _MOST_CATEGORIES = 24
 
 
@@ -52,7 +52,7 @@ def read_traits(
     """
     verdicts = assessed["verdict"][rows].tolist()
     cells = reasons_at(assessed, rows)
-    causes = pl.Series([next(iter(blame_of(cell)), None) for cell in cells], dtype=pl.String)
+    causes = pl.Series([first_cause(cell) for cell in cells], dtype=pl.String)
     traits = [pl.Series(VERDICT, verdicts, pl.String, strict=False), causes.alias(CAUSE)]
     if schema is None:
         return pl.DataFrame(traits)
@@ -94,6 +94,10 @@ def blame_of(reasons: Any) -> dict[str, float]:
         _cause(part): part.share if isinstance(part, Reason | Stretch) else 1.0
         for part in parts_of(reasons)
     }
+
+
+def first_cause(reasons: Any) -> str | None:
+    return _cause(parts[0]) if (parts := parts_of(reasons)) else None
 
 
 def shorten(text: str) -> str:

@@ -96,15 +96,14 @@ class Explorer:
         self,
         *,
         heading: str = "The map",
-        between: Sequence[str] = (),
         after: Sequence[str] = (),
         teach: str | None = None,
-        by_chance: bool = False,
+        by_chance: str = "",
     ) -> Markup:
-        """The patterns, the map, the blocks `between`, the alarms and the blocks `after`.
+        """The patterns, the map, the alarms and the blocks `after`.
 
-        Rows can be labelled if `teach` names a model file. `by_chance` says that the alarms are
-        no more than chance explains.
+        Rows can be labelled if `teach` names a model file. `by_chance` is how many alarms chance
+        would raise, where that is a large part of them.
         """
         kept, listed = self.rows.kept, list(self.listed)
         data = self.data | {
@@ -116,7 +115,6 @@ class Explorer:
         return render(
             "explorer.html",
             heading=heading,
-            between=between,
             after=after,
             teach=teach,
             by_chance=by_chance,

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from nonself.base.reasons import Reason
 from nonself.detectors.sequences.detector import Stretch
 from nonself.report.html.kept import KeptRows
-from nonself.triage.traits import blame_of, parts_of
+from nonself.triage.traits import first_cause, parts_of
 
 _MAX_LISTED = 12_000
 _LONGEST_ROW = 500_000  # bytes: a longer row is passed over, and ends no list
@@ -50,7 +50,7 @@ def list_rows(
                 for figure in kept["figures"][at].tolist()
             ],
             [_reason(part, places) for part in parts_of(reasons)],
-            next(iter(blame_of(reasons)), None),
+            first_cause(reasons),
             [name and name[:_LONGEST_NAME] for name in kept["ids"][at].tolist()],
             cells + texts[len(rows.categories) :],
             kept["truth"][at],

@@ -89,8 +89,8 @@ class ScoreReport:
 
         `base_rate` is the share of rows that are truly abnormal, and `detection_rate` the measured
         share of those that the model flags: they give the chance that an alarm is real. `facts`
-        join the headline figures, the lines of `warnings` and `notes` stand under them, and
-        `sections` below the map. `estimated` says that the false-alarm rate was estimated from the
+        join the headline figures, and under them stand the lines of `warnings` and `notes`,
+        then `sections`. `estimated` says that the false-alarm rate was estimated from the
         scored rows themselves. `patterns` are those of these rows, if they are known already.
         """
         rows, model, rate = self.rows, self.model, self.model.false_alarm_rate_
@@ -120,10 +120,9 @@ class ScoreReport:
         patterns = self._finder.patterns() if patterns is None else patterns
         explorer = Explorer(rows, self.layout(), patterns)
         teach = shlex.quote(str(model_file or "MODEL")) if isinstance(model, Teachable) else None
-        desk = explorer.render(
-            between=sections, after=[counts, causes], teach=teach, by_chance=not seen.is_excessive
-        )
-        page.write_page(path, title, subtitle, tiles, explorer.worst_row(), *said, desk)
+        by_chance = "" if seen.is_excessive else score_cards.about(seen.expected)
+        desk = explorer.render(after=[counts, causes], teach=teach, by_chance=by_chance)
+        page.write_page(path, title, subtitle, tiles, explorer.worst_row(), *said, *sections, desk)
 
     def _facts(self, seen: AlarmCount, estimated: bool) -> list[Fact]:
         rows = self.rows

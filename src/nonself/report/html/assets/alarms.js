@@ -99,7 +99,7 @@ function showAlarms(desk) {
 
 function showPatterns({ root, rows, state, labelling }) {
   const shares = (values, size) => tally(values).slice(0, 3).map(([value, count]) => (
-    element("div", {}, element("b", {}, value), ` ${count.toLocaleString("en")} of ${size.toLocaleString("en")}`)
+    element("div", {}, element("b", {}, value), `: ${count.toLocaleString("en")} of ${size.toLocaleString("en")}`)
   ));
   for (const line of root.querySelectorAll("[data-pattern]")) {
     const own = rows.filter((row) => row.pattern === Number(line.dataset.pattern));

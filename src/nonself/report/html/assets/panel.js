@@ -1,15 +1,24 @@
 // The selected node: what is typical of it, and its rows.
 
+const WIDEST_VALUE = 11; // letters: a longer one gets a line of its own
+
 function typicalView(desk, node) {
   const { columns, map } = desk.data, plane = chosenPlane(desk);
   const lines = map.standouts[node].map(([at, ...rest]) => [columns[at], ...rest]);
   if (plane && !lines.some(([name]) => name === plane.name)) lines.push([plane.name, plane.values[node], plane.usual]);
   const line = (tag, ...cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   const name = (text, share) => element("span", {}, text, " ", share ? element("mark", {}, `a reason in ${brief(100 * share)}%`) : "");
+  const usualRows = `of ${map.regions[0].name} rows`;
+  const view = ([text, here, usual, share]) => {
+    const bold = element("b", {}, spell(here));
+    if (Math.max(spell(here).length, spell(usual).length) <= WIDEST_VALUE) return line("td", name(text, share), bold, spell(usual));
+    const parts = [element("div", {}, "here: ", bold), element("div", {}, `${usualRows}: ${spell(usual)}`)];
+    return element("tr", {}, element("td", { colSpan: 3 }, name(text, share), ...parts));
+  };
   return element(
     "table", { className: "typical" },
-    line("th", "What is typical", "here", `of ${map.regions[0].name} rows`),
-    ...lines.map(([text, here, usual, share]) => line("td", name(text, share), element("b", {}, spell(here)), spell(usual))),
+    line("th", "What is typical", "here", usualRows),
+    ...lines.map(view),
   );
 }
 
