@@ -1,16 +1,20 @@
 """Hand scored batches to the summary, the page and the scored table."""
 
-import pickle
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO
 
 import numpy as np
 import polars as pl
 
 from nonself.base.detector import NORMAL
+from nonself.checks.errors import InputError
+from nonself.triage.traits import read_traits
+from nonself.workflows import models
 from nonself.workflows.findings import Findings
 from nonself.workflows.pages import Page
 from nonself.workflows.progress import progress
@@ -35,27 +39,20 @@ def deliver(
         for _ in write_batches(batches, output, keep, source.text, source.path):
             pass
         return
-    # Patterns are known only after the last batch, so the table waits in a file with no name.
-    with _scratch(output) as scratch:
-        n_batches = 0
+    # Patterns are known only after the last batch, so the table has to wait.
+    schema = models.schema_of(found.model)
+    with _Waiting(output) as waiting:
         for frame, assessed in batches:
             rows = np.flatnonzero(assessed["verdict"] != NORMAL)
-            alarms = (
-                found.visible(frame)[rows],
-                {name: cells[rows] for name, cells in assessed.items()},
-            )
-            part = scored_part(frame, assessed, output, keep, source.text)
-            pickle.dump((part, rows, alarms), scratch, pickle.HIGHEST_PROTOCOL)
-            n_batches += 1
-        scratch.seek(0)
-        with writing(output, source.path) as write, progress("Writing", n_batches) as advance:
-            for _ in range(n_batches):
-                part, rows, alarms = pickle.load(scratch)
-                if len(rows) and found.patterns:
-                    numbers = _numbers(found.patterns.assign(*alarms))
-                    part = part.with_columns(part["pattern"].scatter(rows, numbers))
-                write(part)
-                advance(1)
+            traits = read_traits(schema, found.visible(frame), assessed, rows)
+            waiting.put(scored_part(frame, assessed, output, keep, source.text))
+            waiting.put(traits.with_columns(row=rows))
+        with writing(output, source.path) as write, progress("Writing", found.n_rows) as advance:
+            while waiting.frames:
+                part, traits = waiting.take(), waiting.take()
+                numbers = pl.Series(found.patterns.match(traits), dtype=pl.Int64).replace(0, None)
+                write(part.with_columns(part["pattern"].scatter(traits["row"], numbers)))
+                advance(part.height)
 
 
 def _noted(batches: Iterable[Batch], found: Findings, page: Page) -> Iterator[Batch]:
@@ -67,16 +64,33 @@ def _noted(batches: Iterable[Batch], found: Findings, page: Page) -> Iterator[Ba
         yield frame, assessed
 
 
-def _numbers(numbers: np.ndarray) -> pl.Series:
-    return pl.Series(numbers, dtype=pl.Int64).replace(0, None)
+class _Waiting(ExitStack):
+    """A queue of frames: the first in memory, and the rest beside `output` in a nameless file."""
 
+    def __init__(self, output: Path) -> None:
+        super().__init__()
+        self.frames: deque[pl.DataFrame | range] = deque()
+        self._output, self._room = output, _HELD_BYTES
 
-@contextmanager
-def _scratch(output: Path) -> Iterator[IO[bytes]]:
-    folder = None if output == STREAM else str(output.resolve().parent)
-    try:
-        with SpooledTemporaryFile(_HELD_BYTES, dir=folder) as file:
-            yield file
-    except OSError as error:
-        error.filename = error.filename or str(output)
-        raise
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        folder = None if self._output == STREAM else self._output.resolve().parent
+        return self.enter_context(TemporaryFile(buffering=0, dir=folder))
+
+    def put(self, frame: pl.DataFrame) -> None:
+        self._room -= int(frame.estimated_size())
+        if self._room >= 0:
+            self.frames.append(frame)
+            return
+        try:
+            start = self._file.tell()
+            frame.write_ipc(self._file)
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise InputError(f"Cannot keep the rows of {self._output} on disk: {error}") from error
+        self.frames.append(range(start, self._file.tell()))
+
+    def take(self) -> pl.DataFrame:
+        if isinstance(frame := self.frames.popleft(), pl.DataFrame):
+            return frame
+        self._file.seek(frame.start)
+        return pl.read_ipc(self._file.read(len(frame)))

@@ -52,7 +52,7 @@ class Findings:
         self.oddest: list[dict[str, Any]] = []
         self.chance: AlarmChance | None = None
         self._ids, self._hidden = [*ids, *models.label_columns(model)], hidden
-        self._finder = PatternFinder(models.schema_of(model)) if self.is_of_detector else None
+        self._finder = PatternFinder(model) if self.is_of_detector else None
         self._some = Pool(0, lambda width: max(_FEWEST_DRIFT_ROWS, _DRIFT_CELLS // width), False)
 
     def add(self, frame: pl.DataFrame, assessed: Assessed) -> None:
