@@ -1,7 +1,9 @@
-"""Company distress: accuracy, ablations, leaks and speed, beside LightGBM and a random forest."""
+"""Company distress: the reference, the early warning, leaks and speed, beside LightGBM."""
 
+import sys
 import warnings
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,9 +16,16 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from nonself.classifiers import ImmuneClassifier
-from nonself.distress import EarlyWarning, compare, ratios, scores
+from nonself.distress import EarlyWarning, ReferenceModel, compare, rate, scores
 from nonself.distress.models.features import FirmFeatures
+from nonself.distress.models.labels import read_labels
+from nonself.distress.models.signals import risky_side
+from nonself.distress.models.splits import learnable
 from nonself.distress.statements.statements import Statements
+from nonself.distress.validation.backtests import calibration
+
+sys.path.append(str(Path(__file__).parents[1] / "scripts"))
+from train_reference import train
 
 POLISH = [f"Attr{at}" for at in (1, 2, 3, 4, 7, 8, 9, 20, 23, 26, 29, 39, 40, 44, 46)]
 # The files are named for the year of the statement, which runs opposite to the horizon.
@@ -51,43 +60,164 @@ def folded_auroc(model, X, y):
     return cross_val_score(model, X, y, cv=folds, scoring="roc_auc", error_score="raise").mean()
 
 
+def area(failed, risk):
+    risk = np.asarray(risk, dtype=float)
+    return roc_auc_score(failed[risk == risk], risk[risk == risk])
+
+
+def polish_items(X):
+    """Statements with assets of 1, from the ratios that define each item."""
+    due = X["Attr51"]
+    return pd.DataFrame(
+        {
+            "total assets": 1.0,
+            "total liabilities": X["Attr2"],
+            "current liabilities": due,
+            "current assets": X["Attr3"] + due,
+            "inventory": X["Attr20"] * X["Attr9"] / 365,
+            "receivables": X["Attr44"] * X["Attr9"] / 365,
+            "retained earnings": X["Attr6"],
+            "sales": X["Attr9"],
+            "EBIT": X["Attr7"],
+            "depreciation": X["Attr26"] * X["Attr2"] - X["Attr1"],
+            "net income": X["Attr1"],
+        }
+    )
+
+
+def reference(data):
+    """A reference model that has learned up to 2011, on later American and on Polish firms."""
+    table, mapping, failed = read_american(data)
+    late = (table["year"] >= FIRST_TESTED).to_numpy()
+    model, rows = ReferenceModel(reference=train(data, FIRST_TESTED - 1)), []
+    classic = scores(table, mapping, verbose=False)
+    for name, given, rival in (
+        ("American, listed", table, "altman_z"),
+        ("American, no market value", table.assign(X8=np.nan), "altman_z_double_prime"),
+    ):
+        rated = rate(given, mapping, model=model, verbose=False).filter(late)
+        risk, warned = rated["probability"].to_numpy(), (rated["verdict"] == "warning").to_numpy()
+        slope = calibration(risk[risk == risk], failed[late][risk == risk])["slope"]
+        areas = area(failed[late], risk), area(failed[late], -classic[rival][late])
+        shares = warned[failed[late]].mean(), warned[~failed[late]].mean()
+        rows.append([name, *(f"{x:.3f}" for x in areas), f"{slope:.2f}", *map(per_cent, shares)])
+    for name, year in HORIZONS.items():
+        X, y = read_polish(data, year)
+        risk = rate(polish_items(X), model=model, verbose=False)["probability"]
+        rows.append([f"Polish, {name}", f"{area(y, risk):.3f}", f"{altman(X, y):.3f}", "", "", ""])
+    header = "AUROC", "Altman's", "calibration slope", "failures warned of", "sound firms warned of"
+    print_table(["Reference model", *header], rows)
+    books(table, mapping, failed, model)
+
+
+def books(table, mapping, failed, model, count=200):
+    """Books of 30 firms with 3 failing, of one year's statements and with no labels."""
+    rng, drawn = np.random.default_rng(0), []
+    for year in rng.integers(FIRST_TESTED, 2019, count):
+        for side, size in ((failed, 3), (~failed, 27)):
+            drawn += [*rng.choice(np.flatnonzero(side & (table["year"] == year)), size, False)]
+    # No rating depends on the other firms, so the books are rated together.
+    book, rows = table.iloc[drawn].drop(columns=["company_name", "year"]), []
+    for name, given in (("listed", book), ("no market value", book.assign(X8=np.nan))):
+        warned = rate(given, mapping, model=model, verbose=False)["verdict"].to_numpy() == "warning"
+        rows.append(
+            [name, *(per_cent(warned[side].mean()) for side in (failed[drawn], ~failed[drawn]))]
+        )
+    print_table([f"{count} books of 30 firms", "failures warned of", "sound firms warned of"], rows)
+
+
+def per_cent(share):
+    return f"{share:.1%}"
+
+
+def altman(X, y):
+    return area(y, -scores(X[list(ALTMAN)], ALTMAN, verbose=False)["altman_z_double_prime"])
+
+
 def american(data):
     table, mapping, failed = read_american(data)
     early = (table["year"] < FIRST_TESTED).to_numpy()
     statements = Statements(table, mapping)
-    features = FirmFeatures(statements, mapping).values(statements)
-    levels = ratios(table, mapping, verbose=False).filter(regex="^(?!.*_change|year)")
-    levels = levels.select_dtypes(float).to_numpy()
+    features = FirmFeatures.choose(statements, mapping)
+    payout = 0.2 * statements["total_assets"]
+    ways = {"total_liabilities": 1, "long_term_debt": 1, "retained_earnings": -1, "equity": -1}
+    moved = {name: statements[name] + way * payout for name, way in ways.items()}
+    columns, after = (features.values(one) for one in (statements, statements.with_items(moved)))
 
-    def own(seed, rows=early, **settings):
+    def own(seed, **settings):
         model = EarlyWarning(mapping=mapping, random_state=seed, **settings)
-        return model.fit(table[rows], failed[rows]).assess(table)["score"]
+        model.fit(table[early], failed[early])
+        return lambda values: model.chance(model.evidence(values))
 
-    def on(columns, model, **groups):
-        return model.fit(columns[early], failed[early], **groups).predict_proba(columns)[:, 1]
+    def on_columns(model, **groups):
+        model.fit(columns[early], failed[early], **groups)
+        return lambda values: model.predict_proba(values)[:, 1]
 
     groups = {"groups": table["company_name"][early], "times": table["year"][early]}
+    sides = list(map(risky_side, features.names))
     methods = {
         "EarlyWarning": own,
-        "with the search off": lambda seed: on(
-            features, ImmuneClassifier(n_receptors=0, random_state=seed), **groups
+        "its scorecard": lambda seed: own(seed, rules=True),
+        "The immune search on its ratios": lambda seed: on_columns(
+            ImmuneClassifier(random_state=seed), **groups
         ),
-        "scorecard": lambda seed: own(seed, rules=True),
-        "one-class fallback": lambda seed: own(seed, early & ~failed),
-        "LightGBM, standard ratios": lambda seed: on(
-            levels, lightgbm().set_params(random_state=seed)
+        "Monotone LightGBM on its ratios": lambda seed: on_columns(
+            lightgbm().set_params(random_state=seed, monotone_constraints=sides)
         ),
-        "LightGBM, the model's columns": lambda seed: on(
-            features, lightgbm().set_params(random_state=seed)
-        ),
-        "Altman Z": lambda _: -scores(table, mapping, verbose=False)["altman_z"].to_numpy(),
     }
     rows = []
     for name, method in methods.items():
-        risks = [method(seed)[~early] for seed in range(3)]
-        areas = [roc_auc_score(failed[~early][risk == risk], risk[risk == risk]) for risk in risks]
-        rows.append([name, *(f"{area:.3f}" for area in (*areas, np.mean(areas)))])
-    print_table(["American, AUROC", "seed 0", "seed 1", "seed 2", "mean"], rows)
+        figures = []
+        for chance in map(method, range(3)):
+            before, fallen = chance(columns[~early]), failed[~early]
+            top = np.argsort(-before)[:90]
+            lowered = np.mean(chance(after[~early]) < before * (1 - 1e-9))
+            slope = calibration(before, fallen)["slope"]
+            figures.append(
+                [area(fallen, before), slope, lowered, before[top].sum(), fallen[top].sum()]
+            )
+        mean = np.mean(figures, axis=0)
+        rows.append(
+            [
+                name,
+                f"{mean[0]:.3f}",
+                f"{mean[1]:.2f}",
+                per_cent(mean[2]),
+                f"{mean[3]:.0f}, {mean[4]:.0f}",
+            ]
+        )
+    header = (
+        "AUROC",
+        "calibration slope",
+        "payouts that lower the risk",
+        "riskiest 90: expected, failed",
+    )
+    print_table(["American, mean of 3 seeds", *header], rows)
+
+
+def few(data):
+    """Fits on a few failures and 100 sound rows for each, with a reference that stops at 2011."""
+    table, mapping, failed = read_american(data)
+    statements, start = Statements(table, mapping), train(data, FIRST_TESTED - 1)
+    features = FirmFeatures.choose(statements, mapping)
+    rows = learnable(statements, features, read_labels(statements, failed, None, None))
+    early, test = rows.take(rows.years < FIRST_TESTED), rows.take(rows.years >= FIRST_TESTED)
+    rng, lines = np.random.default_rng(0), []
+    for count in (10, 30, 100):
+        areas = []
+        for seed in range(10):
+            sides = (early.failed, count), (~early.failed, 100 * count)
+            some = early.take(
+                np.concatenate([rng.choice(np.flatnonzero(a), n, False) for a, n in sides])
+            )
+            found = [start.rater(features.figures)]
+            for given in (None, start):
+                model = EarlyWarning(random_state=seed)
+                model._reference = lambda given=given: given
+                found.append(model.fit_rows(features, some))
+            areas.append([area(test.failed, one.evidence(test.values)) for one in found])
+        lines.append([count, *(f"{mean:.3f}" for mean in np.mean(areas, axis=0))])
+    print_table(["Failures", "the reference", "the fit alone", "EarlyWarning"], lines)
 
 
 def methods(data):
@@ -101,10 +231,6 @@ def polish(data):
     def with_quotients(X):
         pairs = {f"{a}_{b}": X[a] / X[b] for a, b in combinations(X.columns, 2)}
         return X.join(pd.DataFrame(pairs)).replace([np.inf, -np.inf], np.nan)
-
-    def altman(X, y):
-        values = scores(X[list(ALTMAN)], ALTMAN, verbose=False)["altman_z_double_prime"]
-        return roc_auc_score(y[values.notna()], -values.dropna())
 
     methods = {
         "EarlyWarning": lambda X, y: folded_auroc(EarlyWarning(random_state=0), X[POLISH], y),
@@ -179,7 +305,10 @@ def speed(data):
     copies = [table.assign(company_name=table["company_name"] + f"-{at}") for at in range(13)]
     million = pd.concat(copies, ignore_index=True)[:1_000_000]
     statements = Statements(table, mapping)
-    columns = FirmFeatures(statements, mapping).values(statements)
+    columns = FirmFeatures.choose(statements, mapping).values(statements)
+    some = np.flatnonzero(table["company_name"].isin(table["company_name"].unique()[::-3]))[
+        -20_000:
+    ]
     model, peer = EarlyWarning(mapping=mapping, random_state=0), lightgbm()
     jobs = {
         f"EarlyWarning: fit on {early.sum():,} rows of raw items": lambda: model.fit(
@@ -190,17 +319,21 @@ def speed(data):
         ),
         f"EarlyWarning: probabilities for {len(table):,} rows": lambda: model.predict_proba(table),
         "EarlyWarning: the same with reasons": lambda: model.assess(table),
+        "rate: the same from the reference, with reasons for every row": lambda: rate(
+            table, mapping, verbose=False
+        ),
+        "compare on 20,000 rows": lambda: compare(table.iloc[some], failed[some], mapping),
         "LightGBM: probabilities, ratios ready": lambda: peer.predict_proba(columns),
     }
     for name, frame in (("pandas", million), ("Polars", pl.from_pandas(million))):
-        jobs[f"Seven classic scores for 1,000,000 firm-years, {name}"] = lambda frame=frame: scores(
+        jobs[f"Classic scores for 1,000,000 firm-years, {name}"] = lambda frame=frame: scores(
             frame, mapping, unit=1e6, price_index=500, verbose=False
         )
     rows = [[name, f"{best_seconds(job, 2):.2f}"] for name, job in jobs.items()]
     print_table(["Job", "seconds"], rows)
 
 
-PARTS = (american, methods, polish, leaks, taiwan, tables, speed)
+PARTS = (reference, american, few, methods, polish, leaks, taiwan, tables, speed)
 
 if __name__ == "__main__":
     options = arguments(__doc__, part="all")

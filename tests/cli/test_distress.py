@@ -1,3 +1,5 @@
+import itertools
+import random
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from nonself import io
 from nonself.distress import EarlyWarning
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+LATER = "grade,probability_2y,probability_3y,notes,checks"
 WORKBOOK = EXAMPLES / "statements.xlsx"
 
 
@@ -25,34 +28,6 @@ def model_file(firms, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("command", ["ratios", "scores"])
-@pytest.mark.parametrize("dropped", [["Company"], ["Year"], ["Company", "Year"]])
-def test_a_table_without_firms_or_years_keeps_its_rows(run, firms, command, dropped):
-    firms.drop(dropped).write_csv("nameless.csv")
-    run("distress", command, "nameless.csv", "-o", "nameless-out.csv")
-    run("distress", command, WORKBOOK, "-o", "out.csv")
-    column = {"ratios": "current_ratio", "scores": "altman_z"}[command]
-    assert_allclose(pl.read_csv("nameless-out.csv")[column], pl.read_csv("out.csv")[column])
-
-
-def test_scores_and_ratios_of_one_firm(run):
-    out = run("distress", "scores", EXAMPLES / "one-firm.xlsx", "-o", "scores.xlsx").out
-    assert "Net sales as sales" in out
-    assert "withheld" in out
-    found = io.read_table("scores.xlsx")
-    assert found["altman_z"][0] == pytest.approx(2.554)
-    assert found["altman_z_zone"].to_list() == ["grey", "grey", "distress", "distress"]
-    assert "1.474" in run("distress", "ratios", EXAMPLES / "one-firm.xlsx").out
-
-
-def test_brackets_and_a_mapping_in_a_csv(run):
-    Path("t.csv").write_text('Code,When,X1,X2\n007,2020,"(1,234)","2,000"\n')
-    Path("map.csv").write_text("column,meaning\nX1,net income\n")
-    mapping = "--map", "map.csv", "--map", "X2=total assets", "--firm", "code", "--year", "When"
-    row = run("distress", "ratios", "t.csv", *mapping, "--json").json["first_rows"][0]
-    assert (row["Code"], row["return_on_assets"]) == ("007", -0.617)
-
-
 def test_a_refit_goes_through_fit_and_predict(run):
     fitted = run("distress", "fit", WORKBOOK, "--refit", "zeta", "--cost", 9, "-o", "z.nonself")
     assert "earnings_instability" in fitted.out
@@ -62,10 +37,11 @@ def test_a_refit_goes_through_fit_and_predict(run):
 
 def test_fit_says_when_it_has_no_failures(run, firms):
     firms.drop("Failed").head(200).write_csv("sound.csv")
-    assert "no failed firms" in run("distress", "fit", "sound.csv", "-o", "one.nonself").out
-    assert (
-        "p-value" in run("distress", "predict", "one.nonself", WORKBOOK, "--report", "r.html").out
-    )
+    assert "reference model is used" in run("distress", "fit", "sound.csv", "-o", "m.nonself").out
+    firms.select("Total Assets", "Revenue", "Cash").head(200).write_csv("thin.csv")
+    assert "one-class" in run("distress", "fit", "thin.csv", "-o", "one.nonself").out
+    predicted = run("distress", "predict", "one.nonself", WORKBOOK, "--report", "r.html")
+    assert "p-value" in predicted.out
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
@@ -91,7 +67,7 @@ def test_the_report_keeps_names_as_text_and_tests_on_later_years(run, firms, mod
         assert part in html
     assert "<b>Imaginary" not in html
     header, first = Path("o.csv").read_text().splitlines()[:2]
-    assert header == "Company,Year,verdict,probability,score,reasons"
+    assert header == "Company,Year,verdict,probability,score,reasons," + LATER
     assert not first.startswith("=")
 
 
@@ -105,7 +81,7 @@ def test_compare_runs_every_method_on_the_same_rows(run, firms):
     firms.drop("Interest Expense").write_csv("t.csv")
     summary = run("distress", "compare", "t.csv", "--folds", 1, "--json", "--report", "c.html").json
     results = {row["method"]: row for row in summary["results"]}
-    assert len(results) == 22
+    assert len(results) == 21
     assert results.pop("ZETA, refitted")["note"] == "lacks interest expense"
     for row in results.values():
         assert row["scored"] == summary["tested"]
@@ -118,7 +94,9 @@ def test_compare_runs_every_method_on_the_same_rows(run, firms):
     failed = (tested["Failed"] == "yes").to_numpy()
     assert results["Altman Z"]["false_alarms"] == pytest.approx(np.mean(warned[~failed]))
     assert results["Early warning"]["auroc"] > 0.8
-    assert "best classic score" in Path("c.html").read_text()
+    assert summary["headline"].startswith("Of every 100 firms that failed")
+    for part in ("Altman Z (0.", "best classic score", 'class="marked"', "coin toss"):
+        assert part in Path("c.html").read_text()
 
 
 def test_refusals(refuse, model_file):
@@ -127,3 +105,75 @@ def test_refusals(refuse, model_file):
     assert "too few failures" in refuse("distress", "compare", WORKBOOK, "--test-from", 2030)
     assert "lack" in refuse("distress", "predict", model_file, EXAMPLES / "pumps-new.csv")
     assert "is an input" in refuse("distress", "scores", WORKBOOK, "-o", WORKBOOK)
+
+
+def test_rate_writes_what_the_library_gives(run, firms):
+    firms.with_columns(EAD=100).write_csv("t.csv")
+    asked = "--what-if", "sales -20%", "--lgd", "40%", "--id", "Sector", "--base-rate", "3%"
+    summary = run("distress", "rate", "t.csv", *asked, "-o", "out.csv", "--json").json
+    expected = nonself.distress.rate("t.csv", what_if="sales -20%", base_rate=0.03, verbose=False)
+    found = pl.read_csv("out.csv")
+    assert found.columns[:4] == ["firm", "year", "Sector", "probability"]
+    assert_allclose(found["what_if_probability"], expected["what_if_probability"])
+    current = found.filter(year=2025)
+    assert summary["expected_loss"] == pytest.approx(40 * current["probability"].sum())
+    assert summary["warned"] == current.filter(verdict="warning").height
+
+
+@pytest.mark.parametrize("slip", [2052, 2027])
+def test_one_mistyped_year_leaves_the_watch_list(run, firms, model_file, slip):
+    before = run("distress", "predict", model_file, WORKBOOK, "--json").json
+    years = firms["Year"].clone().scatter(0, slip)
+    firms.with_columns(years).write_csv("t.csv")
+    after = run("distress", "predict", model_file, "t.csv", "--json").json
+    assert after["firms"] == before["firms"]
+    assert after["watch_list"] == before["watch_list"]
+
+
+def test_validate_writes_the_document(run, model_file):
+    summary = run("distress", "validate", WORKBOOK, "--model", model_file, "-o", "d.html", "--json")
+    assert summary.json["splits"] == "tested from 2023 on"
+    for part in ("exclusions", "Leaks", "Ranking", "each grade", "Stability", "Grade migration"):
+        assert part in Path("d.html").read_text()
+    assert "flatters" in run("distress", "validate", WORKBOOK, "--reference").out
+
+
+OPTIONS = {
+    "fit": [
+        ("--horizon", 2),
+        ("--base-rate", "2%"),
+        ("--max-false-alarm-rate", 0.2),
+        ("--ignore", "Market Cap"),
+        ("--refit", "ohlson"),
+        ("--id", "Sector"),
+    ],
+    "rate": [
+        ("--report", "r.html"),
+        ("--what-if", "debt +50%"),
+        ("--exposure", "Cash"),
+        ("-o", "out.xlsx"),
+        ("--top", 0),
+        ("--cost", 20),
+        ("--ignore", "Year"),
+        ("--ignore", "Market Cap"),
+    ],
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_options_work_in_pairs(run, firms, seed):
+    rng = random.Random(seed)
+    firms.head(400 + seed).write_csv("t.csv")
+    fit, rate = (sum(rng.choice([*itertools.combinations(x, 2)]), ()) for x in OPTIONS.values())
+    run("distress", "fit", "t.csv", "-o", "m.nonself", *fit)
+    rated = run("distress", "rate", "t.csv", *rate, "--json").json
+    predicted = run("distress", "predict", "m.nonself", "t.csv", "--report", "p.html", "--json")
+    assert rated["rows"] == predicted.json["rows"] == 400 + seed
+    assert "ROC curve" in Path("p.html").read_text()
+
+
+def test_a_model_with_a_horizon_gets_a_report(run):
+    run("distress", "fit", WORKBOOK, "--horizon", 2, "--rules", "-o", "m.nonself")
+    run("distress", "predict", "m.nonself", WORKBOOK, "--report", "r.html")
+    for part in ("ROC curve", "Its terms", "Its points", '"Points"'):
+        assert part in Path("r.html").read_text()

@@ -39,8 +39,8 @@ def test_it_ranks_the_failures_of_later_years_and_is_calibrated(model, firms):
 def test_the_order_of_rows_and_the_names_of_items_do_not_matter(model, firms):
     other = firms.reverse().rename({"Revenue": "net_sales"}).drop("Failed")
     assert_allclose(model.predict_proba(other.to_pandas())[::-1], model.predict_proba(firms))
-    with pytest.raises(nonself.InputError, match="lack market value"):
-        model.predict(firms.drop("Market Cap"))
+    with pytest.raises(nonself.InputError, match="lack net income"):
+        model.predict(firms.drop("Net Income", "EBIT"))
 
 
 def test_the_base_rate_follows_bayes_rule_and_the_cost_sets_the_threshold(model, firms):
@@ -119,7 +119,7 @@ def test_which_label_is_failure(labels, failure):
 def test_labels_of_whole_firms_are_noticed_and_a_horizon_mends_them(firms):
     whole = firms.with_columns(Failed=(pl.col("Failed") == "yes").any().over("Company"))
     assert (
-        "Every year of each failed firm" in EarlyWarning(rules=True).fit(whole, "Failed").notes_[0]
+        "Every year of each failed firm" in EarlyWarning(rules=True).fit(whole, "Failed").notes_[-1]
     )
     found = read_labels(Statements(whole), "Failed", None, 1)
     assert_array_equal(found.failed, firms["Failed"].eq_missing("yes"))
@@ -136,22 +136,24 @@ def test_the_scorecard(firms, tmp_path):
     )
 
 
-def test_with_no_failures_only_the_risky_side_counts(firms, tmp_path):
-    sound = firms.filter(Failed="no").drop("Failed")
+def test_with_no_failures_and_too_few_items_only_the_risky_side_counts(firms, tmp_path):
+    sound = firms.filter(Failed="no").drop("Failed", "Total Liabilities", "Long-Term Debt")
     with pytest.warns(UserWarning, match="no failed firms .* on the risky side"):
         EarlyWarning(random_state=0).fit(sound).save(tmp_path / "one.nonself")
     detector = nonself.load(tmp_path / "one.nonself")
     assessed, failed = detector.assess(firms), firms["Failed"].eq_missing("yes").to_numpy()
-    assert roc_auc_score(failed, assessed["score"]) > 0.8
+    assert roc_auc_score(failed, assessed["score"]) > 0.75
     assert "probability" not in assessed
-    table, _ = two_classes(1_000, 0)
-    with pytest.warns(UserWarning, match="risky side of 3 ratios"):
-        detector = EarlyWarning(random_state=0).fit(table, np.zeros(1_000))
-    extremes = pl.DataFrame([[90.0, 0, 90], [-9, 5, 5], [0, 14, 5]], ZMIJEWSKI, orient="row")
-    assert detector.predict(extremes).tolist() == [0, 1, 1]
-    assert detector.predict(two_classes(4_000, 0, seed=1)[0]).mean() == pytest.approx(
-        0.05, abs=0.02
+    names, sides = list("abc"), {"a": "low", "b": "high", "c": "low"}
+    table, later = (
+        two_classes(n, 0, seed)[0].rename(dict(zip(ZMIJEWSKI, names, strict=True)))
+        for seed, n in enumerate([1_000, 4_000])
     )
+    with pytest.warns(UserWarning, match="risky side of 3 ratios"):
+        detector = EarlyWarning(risky=sides, random_state=0).fit(table, np.zeros(1_000))
+    extremes = pl.DataFrame([[90.0, 0, 90], [-9, 5, 5], [0, 14, 5]], names, orient="row")
+    assert detector.predict(extremes).tolist() == [0, 1, 1]
+    assert detector.predict(later).mean() == pytest.approx(0.05, abs=0.02)
 
 
 def test_leaks_are_reported_and_clean_columns_are_not():

@@ -5,16 +5,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nonself.checks.errors import InputError
 from nonself.cli import distress_options as own
+from nonself.cli import distress_rating_options as asked
 from nonself.cli import options, terminal
 
 Folds = Annotated[
     int | None,
     Parameter(help="Groups of firms, each tested by models of the rest. 1 splits by time alone."),
-]
-TestFrom = Annotated[
-    int | None, Parameter(metavar="YEAR", help="Learn before this year, and test from it on.")
 ]
 
 
@@ -26,7 +23,7 @@ def compare(
     failed: own.Failed = None,
     horizon: own.Horizon = None,
     folds: Folds = None,
-    test_from: TestFrom = None,
+    test_from: asked.TestFrom = None,
     unit: own.Unit = None,
     price_index: own.PriceIndex = None,
     output: options.Output = None,
@@ -39,23 +36,26 @@ def compare(
     categories: options.Categories = (),
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     seed: options.Seed = options.SEED,
     jobs: options.Jobs = options.JOBS,
     json: options.Json = False,
 ) -> None:
     from nonself import distress, io
-    from nonself.cli.distress_source import account_json, mapping_files, read_mapping, read_whole
     from nonself.cli.findings import written
-    from nonself.distress.models.labels import usual_label_column
+    from nonself.workflows import firms
     from nonself.workflows.outputs import check_outputs
     from nonself.workflows.source import STREAM, Source
+    from nonself.workflows.statements import account_json, mapping_files, read_mapping
 
     check_outputs([table, *mapping_files(mapping)], report, table=output)
     meanings = read_mapping(mapping, firm, year, ignore)
-    source = Source(table, [*ids, *ignore, *categories], decimal, sheet)
-    statements = read_whole(source, meanings, [*ids, *ignore], categories)
-    if (label := label or usual_label_column(statements)) is None:
-        raise InputError("No column is named like 'failed': give the outcomes with --label.")
+    without = [*ids, *ignore]
+    source = Source(table, [*without, *categories], decimal, sheet, None, separator, encoding)
+    statements, label = firms.read_labelled(
+        source, meanings, label, without=without, categories=categories
+    )
     with terminal.progress("Comparing") as bar, warnings.catch_warnings(action="ignore"):
         comparison = distress.compare(
             statements,
@@ -74,18 +74,20 @@ def compare(
     if output:
         io.write_table(comparison.table, output)
     if report:
-        from nonself.report.html.distress_curves import write_comparison
+        from nonself.report.html.distress_comparison import write_comparison
 
-        write_comparison(report, comparison, source.name)
+        write_comparison(report, comparison, source.name, statements.all_notes())
     n_tested, n_failed = len(comparison.failed), int(comparison.failed.sum())
     with terminal.aside(output == STREAM):
         if json:
             terminal.print_json(
                 {"rows": statements.n_rows, "tested": n_tested, "failures": n_failed}
+                | {"headline": comparison.headline()}
                 | {"splits": comparison.splits, "results": comparison.table.to_dicts()}
                 | {"leaks": comparison.leaks, "notes": comparison.notes, **account_json(statements)}
             )
             return
+        terminal.say(comparison.headline(), "")
         terminal.facts(
             [
                 ("Rows read", statements.n_rows),

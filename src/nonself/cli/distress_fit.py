@@ -33,17 +33,10 @@ Risky = Annotated[
     tuple[str, ...],
     Parameter(
         metavar="COL=SIDE",
-        help="With no failures to learn from: whether low or high is risky in another column.",
+        help="Whether low or high is risky in a column of your own.",
         show_default=False,
     ),
 ]
-
-_RECEPTORS_SHOWN = 5
-_KINDS = {
-    "immune": "ImmuneClassifier",
-    "scorecard": "fuzzy scorecard",
-    "one-class": "one-class detector",
-}
 
 
 def fit(
@@ -70,16 +63,16 @@ def fit(
     categories: options.Categories = (),
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     seed: options.Seed = options.SEED,
     jobs: options.Jobs = options.JOBS,
     json: options.Json = False,
 ) -> None:
-    from nonself.cli.distress_source import account_json, mapping_files, read_mapping, read_whole
     from nonself.distress import EarlyWarning, RefittedScore
-    from nonself.distress.models.labels import usual_label_column
-    from nonself.workflows import models
+    from nonself.workflows import Source, firms, models
     from nonself.workflows.outputs import check_outputs
-    from nonself.workflows.source import Source
+    from nonself.workflows.statements import account_json, mapping_files, read_mapping
 
     check_outputs([table, *mapping_files(mapping)], output)
     meanings = read_mapping(mapping, firm, year, ignore)
@@ -102,30 +95,38 @@ def fit(
         raise InputError("--refit takes none of --rules, --missing-as-evidence and --risky.")
     else:
         model = RefittedScore(refit.replace("-", "_").casefold(), **settings)
-    source = Source(table, [*ids, *ignore, *categories], decimal, sheet)
-    statements = read_whole(source, meanings, [*ids, *ignore], categories)
-    label = label or usual_label_column(statements)
-    if label is None and (rules or refit or failed or horizon):
-        raise InputError("No column is named like 'failed': give the outcomes with --label.")
+    without = [*ids, *ignore]
+    statements, label = firms.read_labelled(
+        Source(table, [*without, *categories], decimal, sheet, None, separator, encoding),
+        meanings,
+        label,
+        without=without,
+        categories=categories,
+        is_needed=bool(rules or refit or failed or horizon),
+    )
     with terminal.progress("Learning"), warnings.catch_warnings(action="ignore"):
         model.fit(statements, label)  # what it warns of is printed below
     models.save(model, output)
 
-    remarks = {"leaks": getattr(model, "leaks_", []), "notes": getattr(model, "notes_", [])}
+    coefficients = None if refit is None else model.coefficients_
     if json:
         terminal.print_json(
             {"rows": statements.n_rows, "rows_learned": model.n_rows_, **account_json(statements)}
-            | {"failures": round(model.failure_rate_ * model.n_rows_), "label": model.label_column_}
-            | {"columns": model.features_.names, "kind": getattr(model, "kind_", "refitted")}
-            | {"threshold": model.threshold_, "held_out": getattr(model, "held_out_", None)}
-            | {"coefficients": getattr(model, "coefficients_", None), **remarks, "model": output}
+            | {"failures": model.n_failed_, "label": model.label_column_}
+            | {"columns": model.features_.names, "kind": model.kind_}
+            | {"threshold": model.threshold_, "held_out": model.held_out_}
+            | {"coefficients": coefficients, "leaks": model.leaks_, "notes": model.notes_}
+            | {"model": output}
         )
         return
-    others = "Other columns" if refit is None else "Not used"
-    account = statements.account(others)
+    account = statements.account("Other columns" if refit is None else "Not used")
     terminal.facts([("Rows read", statements.n_rows), *account, *_facts(model), ("Model", output)])
-    _print_model(model)
-    for heading, lines in (("Possible leak", remarks["leaks"]), ("Note", remarks["notes"])):
+    if coefficients:
+        terminal.say()
+        terminal.table(["variable", "weight (higher is riskier)"], coefficients.items())
+    if lines := model.model_.describe():
+        terminal.say("", *lines)
+    for heading, lines in (("Possible leak", model.leaks_), ("Note", model.notes_)):
         for line in lines:
             terminal.say("", f"{heading}: {line}")
 
@@ -133,36 +134,25 @@ def fit(
 def _facts(model: Any) -> list[tuple[str, object]]:
     from nonself.distress.statements.statements import listed
 
-    n_failed = round(model.failure_rate_ * model.n_rows_)
-    label = model.classes_.tolist()[model.failed_class_]
     outcomes = "none: give a column with --label, if some firms failed"
     if model.label_column_ is not None:
-        outcomes = f"{model.label_column_} = {label} in {n_failed:,} of {model.n_rows_:,} known"
-    features, kind = model.features_, getattr(model, "kind_", None)
+        outcomes = (
+            f"{model.n_failed_:,} failures in {model.n_rows_:,} rows, by {model.label_column_}"
+        )
+    features = model.features_
     columns = [terminal.count(len(features.figures), "ratio or change", "ratios and changes")]
-    columns += [listed(features.others.names)] if features.others else []
+    columns += [listed(features.labels[len(features.figures) :])] if features.others else []
     lines: list[tuple[str, object]] = [
         ("Outcomes", outcomes),
         ("Learned from", ", ".join(columns[not features.figures :])),
-        ("Method", _KINDS[kind] if kind else f"{model.name}, refitted ({model.method_})"),
+        ("Method", model.model_.title),
         ("Warns at", model.describe_threshold()),
     ]
-    if held_out := getattr(model, "held_out_", None):
+    if held_out := model.held_out_:
         missed, false_alarms = map(terminal.percent, list(held_out.values())[1:])
         lines += [
             ("Held-out firms", f"AUROC {held_out['auroc']:.3f}"),
             ("", f"{missed} of failures missed, {false_alarms} false alarms"),
-            ("", "`nonself distress compare` tests it on later years, beside the classic scores"),
+            ("", "`nonself distress validate` and `compare` test it on later years"),
         ]
     return lines
-
-
-def _print_model(model: Any) -> None:
-    kind = getattr(model, "kind_", None)
-    if kind is None:
-        terminal.say()
-        terminal.table(["variable", "weight (higher is riskier)"], model.coefficients_.items())
-    elif kind == "scorecard":
-        terminal.say("", *model.model_.rules.describe().splitlines())
-    elif kind == "immune" and (receptors := model.model_.receptors_[:_RECEPTORS_SHOWN]):
-        terminal.say("", "Combinations found most often:", *(f"  {one}" for one in receptors))

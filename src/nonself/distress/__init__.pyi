@@ -1,6 +1,11 @@
 from .models.leaks import LeakWarning as LeakWarning
 from .models.refitted import RefittedScore as RefittedScore
 from .models.warning import EarlyWarning as EarlyWarning
+from .rating.reference_model import ReferenceModel as ReferenceModel
+from .rating.table import rate as rate
 from .scoring.classic import scores as scores
 from .scoring.ratio_table import ratios as ratios
+from .scoring.tracing import draft_map as draft_map
+from .scoring.tracing import trace as trace
 from .validation.comparison import compare as compare
+from .validation.document import validate as validate

@@ -4,15 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logit
+from scipy.optimize import minimize
+from scipy.special import log_ndtr, logit
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
 
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.risk_model import RiskModel, Sample
-from nonself.distress.scoring.classic import SCORES
+from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.rater import Rater, pushes_by_trial
+from nonself.distress.models.risk_model import RiskModel
+from nonself.distress.scoring.classic import SCORES, ZAVGREN_VARIABLES
 from nonself.distress.statements.statements import Statements
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 _ZETA = (
     *("ebit_to_assets", "earnings_instability", "log_interest_cover"),
@@ -20,20 +25,46 @@ _ZETA = (
 )
 # For each score: its title, its author's method and its variables.
 REFITS = {
-    **{
-        name.removesuffix("_unverified"): (
-            score.title.removesuffix(" (unverified)"),
-            score.method,
-            tuple(score.weights),
-        )
-        for name, score in SCORES.items()
-    },
+    **{name: (score.title, score.method, tuple(score.weights)) for name, score in SCORES.items()},
+    "zavgren": ("Zavgren", "logit", ZAVGREN_VARIABLES),
     "zeta": ("ZETA", "discriminant", _ZETA),
 }
 
 _TAIL = 0.01
 _RIDGE = 1e-3  # keeps the weights finite where a variable separates the classes
-_MOST_STEPS = 100
+
+
+class LinearRater(Rater):
+    """A constant, then a weight for each variable, which is held within its `limits`.
+
+    `rate` is the share of failures among the rows that it learned from.
+    """
+
+    _saved = Saved("linear-rater", "method limits weights rate")
+    kind = "refitted"
+
+    def __init__(self, rows: FirmYears, method: str) -> None:
+        self.method, self.rate = method, float(rows.failed.mean())
+        self.limits = np.quantile(rows.values, [_TAIL, 1 - _TAIL], axis=0)
+        self.weights = fit_weights(rows.values.clip(*self.limits), rows.failed, method)
+
+    @property
+    def title(self) -> str:
+        return f"a classic score, refitted ({self.method})"
+
+    def evidence(self, values: np.ndarray) -> np.ndarray:
+        index = self.weights[0] + values.clip(*self.limits) @ self.weights[1:]
+        log_odds = log_ndtr(index) - log_ndtr(-index) if self.method == "probit" else index
+        return log_odds - logit(self.rate)
+
+    def pushes(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        return pushes_by_trial(self.evidence, values, usual, range(values.shape[1]))
+
+    def fits(self, width: int) -> bool:
+        return self.limits.shape == (2, width) and self.weights.shape == (width + 1,)
+
+    def _check_state(self) -> None:
+        require(0 < self.rate < 1, "rate")
 
 
 class RefittedScore(RiskModel):
@@ -54,6 +85,9 @@ class RefittedScore(RiskModel):
     coefficients_ : the weight of each variable, and the "constant". Higher is riskier.
     threshold_ : the probability above which a firm gets a warning
     """
+
+    _saved = Saved("refitted-score")
+    model_: LinearRater
 
     def __init__(
         self,
@@ -78,34 +112,24 @@ class RefittedScore(RiskModel):
         self.max_missed_rate = max_missed_rate
         self.random_state = random_state
 
-    def _choose_features(self, statements: Statements) -> FirmFeatures:
+    def choose_features(self, statements: Statements) -> FirmFeatures:
         check_choice("name", self.name, REFITS)
-        return FirmFeatures(statements, self.mapping, REFITS[self.name][2])
+        return FirmFeatures(self.mapping, REFITS[self.name][2])
 
-    def _learn(self, sample: Sample, rng: np.random.Generator) -> None:
-        title, self.method_, _ = REFITS[self.name]
-        whole = sample.take(~np.isnan(sample.values).any(axis=1))
+    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> None:
+        title, method, _ = REFITS[self.name]
+        whole = rows.take(~np.isnan(rows.values).any(axis=1))
         if min(whole.failed.sum(), (~whole.failed).sum()) < 2:
             raise InputError(
                 f"Refitting {title} needs at least 2 failed and 2 sound rows that have all of "
                 f"{', '.join(self.features_.labels)}."
             )
-        self.learned_rate_ = float(whole.failed.mean())
-        self.limits_ = np.quantile(whole.values, [_TAIL, 1 - _TAIL], axis=0)
-        self.weights_ = fit_weights(whole.values.clip(*self.limits_), whole.failed, self.method_)
+        self.model_ = LinearRater(whole, method)
 
     @property
     def coefficients_(self) -> dict[str, float]:
-        return dict(zip(["constant", *self.features_.names], self.weights_.tolist(), strict=True))
-
-    def _log_odds(self, values: np.ndarray) -> np.ndarray:
-        index = self.weights_[0] + values.clip(*self.limits_) @ self.weights_[1:]
-        return log_ndtr(index) - log_ndtr(-index) if self.method_ == "probit" else index
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        width = len(self.features_.names)
-        require(self.limits_.shape == (2, width) and self.weights_.shape == (width + 1,), "weights")
+        names = ["constant", *self.features_.names]
+        return dict(zip(names, self.model_.weights.tolist(), strict=True))
 
 
 def fit_weights(values: np.ndarray, failed: np.ndarray, method: str) -> np.ndarray:
@@ -113,46 +137,27 @@ def fit_weights(values: np.ndarray, failed: np.ndarray, method: str) -> np.ndarr
     centre, scale = values.mean(axis=0), values.std(axis=0)
     scale[scale == 0] = 1
     standard = (values - centre) / scale
-    if method == "discriminant":
-        constant, weights = _discriminant(standard, failed)
+    if method == "probit":
+        constant, weights = _probit(standard, failed)
     else:
-        constant, weights = _most_likely(standard, failed, method == "probit")
+        solver = (
+            LinearDiscriminantAnalysis(solver="lsqr")
+            if method == "discriminant"
+            else LogisticRegression(C=1 / _RIDGE, solver="newton-cholesky", tol=1e-8)
+        ).fit(standard, failed)
+        constant, weights = solver.intercept_[0], solver.coef_[0]
     return np.append(constant - weights @ (centre / scale), weights / scale)
 
 
-def _discriminant(values: np.ndarray, failed: np.ndarray) -> tuple[float, np.ndarray]:
-    """Fisher's weights, scaled to the log odds under normal classes with one covariance."""
-    means = np.array([values[~failed].mean(axis=0), values[failed].mean(axis=0)])
-    within = values - means[failed.astype(np.intp)]
-    covariance = within.T @ within / (len(values) - 2) + 1e-9 * np.eye(values.shape[1])
-    weights = np.linalg.solve(covariance, means[1] - means[0])
-    return logit(failed.mean()) - weights @ means.mean(axis=0), weights
-
-
-def _most_likely(values: np.ndarray, failed: np.ndarray, probit: bool) -> tuple[float, np.ndarray]:
-    """Newton's method, on rows signed so that a higher index is always more likely."""
+def _probit(values: np.ndarray, failed: np.ndarray) -> tuple[float, np.ndarray]:
+    """The rows are signed so that a higher index is always more likely."""
     signed = np.column_stack([np.ones(len(values)), values]) * np.where(failed, 1, -1)[:, None]
-    weights = np.zeros(signed.shape[1])
 
-    def loss(weights: np.ndarray) -> float:
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         index = signed @ weights
-        losses = -log_ndtr(index) if probit else np.logaddexp(0, -index)
-        return losses.sum() + _RIDGE * weights @ weights / 2
+        logs = log_ndtr(index)
+        slope = np.exp(-(index**2) / 2 - logs) / np.sqrt(2 * np.pi)
+        return _RIDGE * weights @ weights / 2 - logs.sum(), _RIDGE * weights - slope @ signed
 
-    least = loss(weights)
-    for _ in range(_MOST_STEPS):
-        index = signed @ weights
-        if probit:
-            slope = np.exp(-(index**2) / 2 - log_ndtr(index)) / np.sqrt(2 * np.pi)
-            curve = slope * (slope + index)
-        else:
-            slope = expit(-index)
-            curve = slope * (1 - slope)
-        hessian = (signed.T * curve) @ signed + _RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(hessian, signed.T @ slope - _RIDGE * weights)
-        while (lower := loss(weights + step)) > least and np.abs(step).max() > 1e-9:
-            step /= 2
-        weights, least = weights + step, lower
-        if np.abs(step).max() < 1e-6:
-            break
-    return weights[0], weights[1:]
+    found = minimize(loss, np.zeros(signed.shape[1]), jac=True, method="L-BFGS-B", tol=1e-12).x
+    return found[0], found[1:]

@@ -1,24 +1,31 @@
-"""What the models of firms share: labels, the base rate, the threshold and the reasons."""
+"""What the models of firms share: labels, the base rate, the threshold and the results."""
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from nonself.base.classifier import BaseClassifier
-from nonself.base.reasons import join_reasons, spell
+from nonself.base.reasons import Reasons
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_amount
 from nonself.distress.models.features import FirmFeatures
+from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.grades import grade
 from nonself.distress.models.labels import Labels, read_labels
-from nonself.distress.models.splits import firm_codes, one_row_of_each
+from nonself.distress.models.measures import auroc, error_rates
+from nonself.distress.models.rater import Rater
+from nonself.distress.models.reasons import FirmReason, gaps, rank_figures
+from nonself.distress.models.splits import learnable, one_row_of_each
+from nonself.distress.models.term_structure import N_YEARS, cumulative, is_yearly
 from nonself.distress.scoring.classic import UNDEFINED
-from nonself.distress.statements.statements import Statements
+from nonself.distress.statements.items import words
+from nonself.distress.statements.statements import Statements, listed
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import neyman_pearson_threshold
 
 if TYPE_CHECKING:
@@ -27,43 +34,18 @@ if TYPE_CHECKING:
 WARNING, SOUND = "warning", "sound"
 
 _RISK = 0.05  # the chance that a rate which is held is exceeded after all
-_STATISTICS_CELLS = 2_000_000
 _MOST_HELD_OUT = 5_000
-
-
-class FirmReason(NamedTuple):
-    """A figure that raised a firm's risk. Half of the sound firms lie from `low` to `high`."""
-
-    figure: str
-    value: float | str | None
-    low: float | str | None
-    high: float | str | None
-
-    def __str__(self) -> str:
-        return f"{self.figure} {spell(self.value, 3)} (sound firms: {_usual(self.low, self.high)})"
-
-
-@lru_cache(maxsize=1_024)
-def _usual(low: float | str | None, high: float | str | None) -> str:
-    return f"most often {low}" if isinstance(low, str) else f"{spell(low, 3)} to {spell(high, 3)}"
-
-
-class Sample(NamedTuple):
-    """Firm-years to learn from. `firms` are numbered; `years` is None if there are none."""
-
-    values: np.ndarray
-    failed: np.ndarray
-    firms: np.ndarray
-    years: np.ndarray | None
-
-    def take(self, rows: np.ndarray) -> "Sample":
-        years = None if self.years is None else self.years[rows]
-        return Sample(self.values[rows], self.failed[rows], self.firms[rows], years)
+_REASONS = 3
 
 
 class RiskModel(BaseClassifier):
-    """A model holds only its own idea, in `_choose_features`, `_learn` and `_log_odds`."""
+    """A model holds only its own idea, in `choose_features` and `_learn`."""
 
+    _saved = Saved(
+        None,
+        "features_ model_ classes_ failed_class_ label_column_ n_rows_ n_failed_ failure_rate_ "
+        "last_year_ sound_range_ hazards_ held_cut_ held_out_ leaks_ notes_",
+    )
     mapping: Mapping[str, str] | None
     failed: Any
     horizon: int | None
@@ -71,16 +53,21 @@ class RiskModel(BaseClassifier):
     cost: float | None
     max_false_alarm_rate: float | None
     max_missed_rate: float | None
+    model_: Rater
+    hazards_: np.ndarray | None
+    held_out_: dict[str, float] | None
+    leaks_: list[str]
+    notes_: list[str]
 
-    def _choose_features(self, statements: Statements) -> FirmFeatures:
+    def choose_features(self, statements: Statements) -> FirmFeatures:
         raise NotImplementedError
 
-    def _learn(self, sample: Sample, rng: np.random.Generator) -> None:
+    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> np.ndarray | None:
+        """Set `model_`. Give each row's evidence from a model that did not see it, if known."""
         raise NotImplementedError
 
-    def _log_odds(self, values: np.ndarray) -> np.ndarray:
-        """The log odds of failure, were failures as common as in the rows learned from."""
-        raise NotImplementedError
+    def _review(self, statements: Statements, labels: Labels, rows: FirmYears) -> None:
+        """Look over the training rows for what the user should be told."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from statements or ratios. `y` holds the labels, or names their column in `X`."""
@@ -89,45 +76,35 @@ class RiskModel(BaseClassifier):
         self._check_settings()
         statements = X if isinstance(X, Statements) else Statements(X, self.mapping)
         labels = read_labels(statements, y, self.failed, self.horizon)
+        features = self.choose_features(statements)
+        rows = learnable(statements, features, labels)
+        self.fit_rows(features, rows)
         self.classes_, self.failed_class_ = labels.classes, labels.failed_class
         self.label_column_ = labels.column
-        features = self._choose_features(statements)
-        sample = learnable(statements, features, labels)
-        self.fit_sample(features, sample)
-        self._review(statements, labels.known, sample)
+        self._review(statements, labels, rows)
         self.n_features_in_ = statements.columns.width
         if statements.columns.names is not None:
             self.feature_names_in_ = np.array(statements.columns.names, dtype=object)
         return self
 
-    def fit_sample(self, features: FirmFeatures, sample: Sample) -> Self:
+    def fit_rows(self, features: FirmFeatures, rows: FirmYears) -> Self:
         """The part of `fit` that follows the reading, for fitting one table many times."""
         rng, self.features_ = self._rng(), features
-        self.n_rows_, self.failure_rate_ = len(sample.failed), float(sample.failed.mean())
-        last = np.nan if sample.years is None else np.fmax.reduce(sample.years)
+        self.n_rows_, self.n_failed_ = len(rows.failed), int(rows.failed.sum())
+        self.failure_rate_ = self.n_failed_ / self.n_rows_
+        last = np.nan if rows.years is None else np.fmax.reduce(rows.years)
         self.last_year_ = None if np.isnan(last) else int(last)
-        self.sound_range_ = _quartiles(sample.values[~sample.failed], features, rng)
-        held = self._hold_out(sample, rng)
-        learned = sample.take(~np.isin(sample.firms, sample.firms[held])) if len(held) else sample
-        self.learned_rate_ = float(learned.failed.mean())
-        self._learn(learned, rng)
-        self.held_cut_ = None
-        if len(held):
-            evidence = self.evidence(sample.values[held])
-            evidence = evidence[~np.isnan(evidence)]
-            if self.max_missed_rate is None:
-                self.held_cut_ = neyman_pearson_threshold(evidence, self._held_rate(), _RISK)
-            else:
-                cut = -neyman_pearson_threshold(-evidence, self._held_rate(), _RISK)
-                self.held_cut_ = float(np.nextafter(cut, -np.inf))
-        self._settle()
+        self.sound_range_ = features.quartiles(rows.values, ~rows.failed, rng)
+        self.hazards_, self.held_out_, self.leaks_, self.notes_ = None, None, [], []
+        held = self._hold_out(rows, rng)
+        learned = rows.take(~np.isin(rows.firms, rows.firms[held])) if len(held) else rows
+        unseen = self._learn(learned, rng)
+        self.held_cut_ = self._hold_rate(self.evidence(rows.values[held])) if len(held) else None
+        if unseen is not None:
+            missed, false_alarms = error_rates(unseen > self.cut_, learned.failed)
+            rates = {"missed_failures": missed, "false_alarms": false_alarms}
+            self.held_out_ = {"auroc": auroc(unseen, learned.failed), **rates}
         return self
-
-    def _settle(self) -> None:
-        """Finish a fit, once the threshold is known."""
-
-    def _review(self, statements: Statements, known: np.ndarray, sample: Sample) -> None:
-        """Look over the training rows for what the user should be told."""
 
     def _check_settings(self) -> None:
         goals = "cost", "max_false_alarm_rate", "max_missed_rate"
@@ -142,27 +119,58 @@ class RiskModel(BaseClassifier):
     def _held_rate(self) -> float:
         return self.max_false_alarm_rate or self.max_missed_rate or 0.0
 
-    def _hold_out(self, sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    def _hold_out(self, rows: FirmYears, rng: np.random.Generator) -> np.ndarray:
         """Independent rows on which to hold a rate: one each of firms that are not learned."""
         if not (rate := self._held_rate()):
             return np.zeros(0, dtype=np.intp)
         of_failed = self.max_missed_rate is not None
-        rows = one_row_of_each(sample.firms, np.flatnonzero(sample.failed == of_failed), rng)
+        places = one_row_of_each(rows.firms, np.flatnonzero(rows.failed == of_failed), rng)
         needed = math.ceil(math.log(_RISK) / math.log1p(-rate))
-        if 2 * needed > len(rows):
+        if 2 * needed > len(places):
             raise InputError(
                 f"Holding that rate at {rate:g} with {1 - _RISK:.0%} confidence needs at least "
                 f"{2 * needed:,} {'failed' if of_failed else 'sound'} firms, half of them to set "
-                f"the threshold. There are {len(rows):,}: give more firms or a higher rate."
+                f"the threshold. There are {len(places):,}: give more firms or a higher rate."
             )
-        return rows[: max(needed, min(len(rows) // 4, _MOST_HELD_OUT))]
+        return places[: max(needed, min(len(places) // 4, _MOST_HELD_OUT))]
+
+    def _hold_rate(self, evidence: np.ndarray) -> float:
+        evidence = evidence[~np.isnan(evidence)]
+        if self.max_missed_rate is None:
+            return neyman_pearson_threshold(evidence, self._held_rate(), _RISK)
+        cut = -neyman_pearson_threshold(-evidence, self._held_rate(), _RISK)
+        return float(np.nextafter(cut, -np.inf))
+
+    @property
+    def kind_(self) -> str:
+        return self.model_.kind
+
+    @property
+    def roles_(self) -> dict[str, str]:
+        """How each column of the training table was taken. An item or a ratio is a "number"."""
+        others = self.features_.others.roles if self.features_.others else {}
+        return {**self.features_.roles, **others}
+
+    def describe_origin(self) -> str:
+        """What kind of model this is and what it learned from, in words."""
+        until = f", up to {self.last_year_}" if self.last_year_ else ""
+        rows = f"{self.n_rows_:,} firm-years with {self.n_failed_:,} failures{until}"
+        return f"{self.model_.title}, fitted on {rows}"
 
     def read(self, X: Any) -> Statements:
-        """`X` as statements, with the mapping of the fit."""
+        """`X` as statements, with the mapping of the fit. It must have what the model needs."""
         self._require_fitted()
-        if isinstance(X, Statements):
-            return X
-        return Statements(X, self.features_.mapping, strict=False)
+        if not isinstance(X, Statements):
+            X = Statements(X, learned=self.features_.mapping)
+        names = self.features_.figures
+        for columns in self.model_.needs(self.features_):
+            lacks = [X.lacking(names[at : at + 1], needs_past=False) for at in columns]
+            if all(lacks):
+                raise InputError(
+                    f"The statements lack {listed(list(map(words, lacks[0])))}, which the model "
+                    "needs. Name its column with a mapping, such as --map 'X1=net income'."
+                )
+        return X
 
     def _read(self, X: Any) -> np.ndarray:
         statements = self.read(X)
@@ -170,12 +178,19 @@ class RiskModel(BaseClassifier):
 
     def evidence(self, values: np.ndarray) -> np.ndarray:
         """The log likelihood ratio of failure, which no base rate changes."""
-        return self._log_odds(values) - logit(self.learned_rate_)
+        return map_blocks(self.model_.evidence, values, self.n_jobs, block_cells=1 << 20)
+
+    @property
+    def rate_in_force(self) -> float:
+        """The share of firm-years that fail, as the probabilities assume it."""
+        self._check_settings()
+        if (self.base_rate or self.cost) and not self.model_.gives_probability:
+            raise InputError("A base rate or a cost needs a model that learned from failures.")
+        return self.base_rate or self.failure_rate_
 
     def chance(self, evidence: Any) -> Any:
-        """Bayes' rule: the probability of failure at the base rate in force."""
-        self._check_settings()
-        return expit(evidence + logit(self.base_rate or self.failure_rate_))
+        """The probability of failure. A one-class detector gives 1 less its p-value instead."""
+        return self.model_.chance(evidence, self.rate_in_force)
 
     @property
     def cut_(self) -> float:
@@ -183,8 +198,13 @@ class RiskModel(BaseClassifier):
         if self.held_cut_ is not None:
             return self.held_cut_
         if self.cost is None:
-            return 0.0  # the two error rates sum to the least where both classes are as likely
-        return float(-np.log(self.cost) - logit(self.base_rate or self.failure_rate_))
+            return self.model_.default_cut()
+        return float(-np.log(self.cost) - logit(self.rate_in_force))
+
+    def warns(self, values: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        """Whether each row, with this evidence, gets a warning."""
+        is_default = self.held_cut_ is None and self.cost is None
+        return evidence > (self.model_.default_cuts(values) if is_default else self.cut_)
 
     @property
     def threshold_(self) -> float:
@@ -193,15 +213,15 @@ class RiskModel(BaseClassifier):
 
     def describe_threshold(self) -> str:
         """When a firm gets a warning, in words."""
-        return f"a probability above {100 * self.threshold_:.3g}%, {self._describe_goal()}"
-
-    def _describe_goal(self) -> str:
+        goal = self.model_.default_goal()
         if rate := self._held_rate():
             errors = "false alarms" if self.max_missed_rate is None else "missed failures"
-            return f"which holds {errors} to {100 * rate:g}% with {1 - _RISK:.0%} confidence"
-        if self.cost is not None:
-            return f"which costs least if a missed failure is worth {self.cost:g} false alarms"
-        return "which minimises the sum of the missed-failure and false-alarm rates"
+            goal = f"holds {errors} to {100 * rate:g}% with {1 - _RISK:.0%} confidence"
+        elif self.cost is not None:
+            goal = f"costs least if a missed failure is worth {self.cost:g} false alarms"
+        return self.model_.describe_cut(self.cut_, self.rate_in_force) + (
+            goal and f", which {goal}"
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
@@ -218,69 +238,69 @@ class RiskModel(BaseClassifier):
                 f"Row {np.isnan(evidence).argmax() + 1} lacks a figure that the score needs. "
                 "`assess` names what each row lacks."
             )
-        return self.classes_[np.where(evidence > self.cut_, 0, 1) ^ self.failed_class_]
+        return self.classes_[np.where(self.warns(values, evidence), 0, 1) ^ self.failed_class_]
 
-    def explain(self, X: Any, top: int = 3) -> list[list[FirmReason]]:
+    def explain(self, X: Any, top: int = _REASONS) -> list[list[FirmReason]]:
         """For each firm-year, up to `top` figures that raised its risk, strongest first."""
-        return self._reasons(self._read(X), top)
+        return self._rank(self._read(X), top)
 
     def assess(self, X: Any) -> dict[str, np.ndarray]:
         """The columns of a scored file. `score` is higher for riskier firms."""
-        statements = self.read(X)
+        return self.assess_rows(self.read(X))
+
+    def assess_rows(self, statements: Statements, explained: Any = False) -> dict[str, np.ndarray]:
+        """As `assess`. Sound rows get reasons too where they are marked in `explained`."""
         values = self._read(statements)
-        evidence = np.where(self._is_undefined(values), np.nan, self.evidence(values))
-        warned, undefined = evidence > self.cut_, np.flatnonzero(np.isnan(evidence))
-        verdicts = np.array([SOUND, WARNING], dtype=object)[warned.astype(np.intp)]
-        reasons = np.full(len(values), "", dtype=object)
-        reasons[warned] = list(map(join_reasons, self._reasons(values[warned], 3)))
-        verdicts[undefined] = UNDEFINED
-        reasons[undefined] = self._lacks(statements, undefined)
-        return {"verdict": verdicts, **self.figures(evidence), "reasons": reasons}
+        evidence = self.judge(values)
+        warned, undefined = self.warns(values, evidence), np.isnan(evidence)
+        verdicts = np.array([SOUND, WARNING, UNDEFINED], dtype=object)[warned + 2 * undefined]
+        lacks = gaps(statements, self.features_, values)
+        notes = np.array([text and f"rated though it {text}" for text in lacks.texts], dtype=object)
+        reasons = np.where(undefined, lacks.array(), "")
+        reasons[undefined & (reasons == "")] = "lacks the years before"
+        rows = np.flatnonzero((warned | explained) & ~undefined)
+        reasons[rows] = list(map(Reasons, self._rank(values[rows], _REASONS, ~warned[rows])))
+        results = {"verdict": verdicts, **self.figures(evidence), "score": evidence}
+        results |= {"reasons": reasons, **self.outlook(evidence)}
+        return results | {"notes": np.where(undefined, "", notes[lacks.codes])}
+
+    def judge(self, values: np.ndarray) -> np.ndarray:
+        """The evidence, or NaN for a row that lacks too much to be judged."""
+        evidence = self.evidence(values)
+        doubtful = self.model_.cannot_judge(
+            self.features_, np.isnan(values), self.warns(values, evidence)
+        )
+        return np.where(doubtful, np.nan, evidence)
 
     def figures(self, evidence: np.ndarray) -> dict[str, np.ndarray]:
-        """The columns of numbers that `assess` gives for this evidence."""
-        return {"probability": self.chance(evidence), "score": evidence}
+        """The probability, or what stands in its place, and any figures of the model's own."""
+        chances = {"probability": self.chance(evidence)} if self.model_.gives_probability else {}
+        return chances | self.model_.figures(evidence)
 
-    def _is_undefined(self, values: np.ndarray) -> np.ndarray:
-        return np.isnan(values).any(axis=1)
+    def yearly_chance(self, evidence: np.ndarray) -> np.ndarray:
+        """The probability of failing within a year, which sets the grade."""
+        if self.hazards_ is None or is_yearly(self.hazards_):
+            return self.chance(evidence)
+        return cumulative(self.hazards_, evidence, self.rate_in_force)[0]
 
-    def _lacks(self, statements: Statements, rows: np.ndarray) -> Any:
-        return statements.why_undefined(self.features_.figures, rows).array()
+    def outlook(self, evidence: np.ndarray) -> dict[str, np.ndarray]:
+        """The grade, and the probability of failing within each number of years."""
+        if not self.model_.gives_probability:
+            return {}
+        results = {"grade": grade(self.yearly_chance(evidence))}
+        if self.hazards_ is not None:
+            chances = enumerate(cumulative(self.hazards_, evidence, self.rate_in_force), 1)
+            results |= {
+                f"probability_{n}y": one for n, one in chances if n > is_yearly(self.hazards_)
+            }
+        return results
 
-    def _pushes(self, values: np.ndarray) -> np.ndarray:
-        """How much lower the risk would be, were each column that of the middle sound firm."""
-        pushes, risk = np.zeros(values.shape), self._log_odds(values)
-        changed = values.copy()
-        for at in self._used_columns():
-            changed[:, at] = np.where(np.isnan(values[:, at]), np.nan, self.sound_range_[1, at])
-            pushes[:, at] = risk - self._log_odds(changed)
-            changed[:, at] = values[:, at]
-        return pushes
-
-    def _used_columns(self) -> Any:
-        return range(len(self.features_.names))
-
-    def _reasons(self, values: np.ndarray, top: int) -> list[list[FirmReason]]:
+    def _rank(self, values: np.ndarray, top: int, sound: Any = None) -> list[list[FirmReason]]:
         if not len(values):
             return []
-        low, _, high = self.sound_range_
-        pushes = np.nan_to_num(map_blocks(self._pushes, values, block_cells=1 << 20))
-        # A figure that is usual among sound firms explains nothing, unless no other does.
-        unusual = np.where((values >= low) & (values <= high), 0, pushes)
-        pushes = np.where((unusual > 0).any(axis=1, keepdims=True) | (low == high), unusual, pushes)
-        order = np.argsort(-pushes, axis=1, kind="stable")[:, :top]
-        sizes = np.take_along_axis(pushes, order, axis=1)
-        counts = (sizes > np.maximum(0.1 * sizes[:, :1], 0)).sum(axis=1).tolist()
-        labels, decode = self.features_.labels, self.features_.decode
-        ranges = [(decode(at, low[at]), decode(at, high[at])) for at in range(len(labels))]
-        seen = np.take_along_axis(values, order, axis=1).tolist()
-        return [
-            [
-                FirmReason(labels[at], decode(at, cell), *ranges[at])
-                for at, cell in zip(places[:count], cells, strict=False)
-            ]
-            for places, cells, count in zip(order.tolist(), seen, counts, strict=True)
-        ]
+        push = partial(self.model_.pushes, usual=self.sound_range_[1])
+        pushes = np.nan_to_num(map_blocks(push, values, self.n_jobs, block_cells=1 << 20))
+        return rank_figures(self.features_, values, pushes, self.sound_range_, top, sound)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "held_cut_" in vars(self)
@@ -292,25 +312,10 @@ class RiskModel(BaseClassifier):
 
     def _check_state(self) -> None:
         require(type(self.features_) is FirmFeatures, "features")
-        require(self.sound_range_.shape == (3, len(self.features_.names)), "ranges")
+        width = len(self.features_.names)
+        require(isinstance(self.model_, Rater) and self.model_.fits(width), "model")
+        require(self.sound_range_.shape == (3, width), "ranges")
         require(self.classes_.shape == (2,) and self.failed_class_ in (0, 1), "classes")
-        require(0 <= self.failure_rate_ < 1 and 0 <= self.learned_rate_ < 1, "rates")
+        require(0 <= self.failure_rate_ < 1, "rates")
+        require(self.hazards_ is None or self.hazards_.shape == (N_YEARS, 2), "hazards")
         require(self.held_cut_ is None or isinstance(self.held_cut_, float), "threshold")
-
-
-def learnable(statements: Statements, features: FirmFeatures, labels: Labels) -> Sample:
-    """The rows whose outcome is known. The others still serve as someone's year before."""
-    firms = firm_codes(statements.firms, statements.n_rows)
-    sample = Sample(features.values(statements), labels.failed, firms, statements.years)
-    return sample if labels.known.all() else sample.take(labels.known)
-
-
-def _quartiles(sound: np.ndarray, features: FirmFeatures, rng: np.random.Generator) -> np.ndarray:
-    """The three quartiles of each column. All three are the commonest of a category."""
-    most = max(1_000, _STATISTICS_CELLS // sound.shape[1])
-    ordered = np.sort(sound[rng.permutation(len(sound))[:most]], axis=0)
-    last = (~np.isnan(ordered)).sum(axis=0) - 1
-    places = (np.array([[0.25], [0.5], [0.75]]) * last).round().astype(np.intp)
-    quartiles = np.take_along_axis(ordered, places, axis=0)
-    quartiles[:, [known is not None for known in features.categories]] = 0
-    return quartiles

@@ -8,19 +8,23 @@ from sklearn.base import clone
 
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice
-from nonself.classifiers.boosted.classifier import deal_folds
 from nonself.data.schema import locate_columns
 from nonself.detectors.immune import ImmuneDetector
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.statements.formulas import FORMULAS, HIGH, LOW
-from nonself.persist.archive import Storable, require
+from nonself.distress.models.rater import Rater
+from nonself.distress.models.signals import risky_side
+from nonself.distress.statements.formulas import HIGH, LOW
+from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import Calibration
+from nonself.stats.splits import deal_folds
 
+_FALSE_ALARM_RATE = 0.05
 _FOLDS = 4
 _FEWEST_ROWS = 8
 _MOST_ROWS = 20_000
 _AILING = 0.15
 _LARGEST = 1e100
+_RANGE_IN_DEVIATIONS = 6  # of the knots, from the first normal score to the last
 _NORMAL_SCORES = np.linspace(-3, 3, 25)
 _SIDES = {"low": LOW, "high": HIGH}
 
@@ -28,7 +32,7 @@ _SIDES = {"low": LOW, "high": HIGH}
 def risky_sides(features: FirmFeatures, told: Mapping[str, str] | None) -> np.ndarray:
     """For each column, -1 if low is risky, 1 if high is, and 0 if that is not known."""
     sides = np.zeros(len(features.names), dtype=np.int64)
-    sides[: len(features.figures)] = [FORMULAS[name].risky for name in features.figures]
+    sides[: len(features.figures)] = list(map(risky_side, features.figures))
     for name, side in (told or {}).items():
         check_choice(f"The risky side of {name!r}", side, _SIDES)
         spelled = name.replace(" ", "_") if name.replace(" ", "_") in features.names else name
@@ -36,7 +40,7 @@ def risky_sides(features: FirmFeatures, told: Mapping[str, str] | None) -> np.nd
     return sides * [known is None for known in features.categories]
 
 
-class RiskySide(Storable):
+class RiskySide(Rater):
     """A one-class detector to which every firm on the safe side of a ratio's median looks alike.
 
     If no column's risky side is known, all columns of numbers count on both sides.
@@ -45,6 +49,9 @@ class RiskySide(Storable):
     ----------
     calibration : the scores of the sound rows, each under a detector that did not see its firm
     """
+
+    _saved = Saved("risky-side", "columns sides knots detector calibration")
+    kind, title, gives_probability = "one-class", "one-class detector", False
 
     def __init__(
         self,
@@ -75,14 +82,35 @@ class RiskySide(Storable):
         self.detector = unfitted.fit(points)
         self.calibration = Calibration(scores)
 
-    def oddness(self, values: np.ndarray) -> np.ndarray:
+    def evidence(self, values: np.ndarray) -> np.ndarray:
+        """With no failures to weigh it against, this is the detector's score."""
         return self._oddness(self._points(values))
 
-    def shortfalls(self, values: np.ndarray) -> np.ndarray:
+    def pushes(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """How far out each cell lies, in the scale of the detector."""
         sizes = np.zeros(values.shape)
         sizes[:, self.columns] = np.abs(self._points(values))
         return sizes
+
+    def chance(self, evidence: np.ndarray, base_rate: float) -> np.ndarray:
+        """1 less the p-value."""
+        return 1 - self.calibration.p_values(evidence)
+
+    def figures(self, evidence: np.ndarray) -> dict[str, np.ndarray]:
+        p_values = self.calibration.p_values(evidence)
+        return {"p_value": np.where(np.isnan(evidence), np.nan, p_values)}
+
+    def default_cut(self) -> float:
+        return self.calibration.threshold(max(_FALSE_ALARM_RATE, self.calibration.rate("auto")))
+
+    def default_goal(self) -> str:
+        return ""
+
+    def describe_cut(self, cut: float, base_rate: float) -> str:
+        return f"a p-value of {self.calibration.p_values(np.nextafter(cut, np.inf)):.2g} or less"
+
+    def fits(self, width: int) -> bool:
+        return bool(0 <= self.columns.min() <= self.columns.max() < width)
 
     def _points(self, values: np.ndarray) -> np.ndarray:
         """Normal scores from the median, which go on growing slowly past the sound range."""
@@ -91,7 +119,8 @@ class RiskySide(Storable):
             cells = values[:, column].clip(-_LARGEST, _LARGEST)
             beyond = (cells - cells.clip(knots[0], knots[-1])) / (np.ptp(knots) or 1)
             middle = np.interp(knots[len(knots) // 2], knots, _NORMAL_SCORES)
-            gaps[:, at] = np.interp(cells, knots, _NORMAL_SCORES) - middle + np.arcsinh(6 * beyond)
+            gaps[:, at] = np.interp(cells, knots, _NORMAL_SCORES) - middle
+            gaps[:, at] += np.arcsinh(_RANGE_IN_DEVIATIONS * beyond)
         gaps[np.isnan(gaps)] = 0
         return np.where(self.sides, np.maximum(self.sides * gaps, 0), gaps)
 

@@ -3,56 +3,94 @@
 import numpy as np
 from scipy.special import expit
 
+from nonself.data.schema import Coded
 from nonself.distress.models.features import FirmFeatures, fill_at_random
-from nonself.distress.models.refitted import fit_weights
+from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.logit import YearlyLogit, level
+from nonself.distress.models.rater import Rater, pushes_by_trial
 from nonself.fuzzy import FuzzyRuleRegressor
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, require
 
 MAX_RULES = 12
 
 _MAX_CONDITIONS = 3
+_MOST_TAUGHT = 20_000
 _MOST_DRAWN = 6_000
 _DRAWS_FOR_A_ROW = 3
-_LEAST_SLOPE = 1e-6
+_SLOPE_PRIOR = (0.05, 1.0, 1e-6)  # of the log odds for a point: mean, precision, least
 
 
-class Scorecard(Storable):
+class RuleCard(Rater):
     """Rules that imitate a larger model, whose graded risk teaches more than a few failures can.
 
     Attributes
     ----------
     rules : a `FuzzyRuleRegressor` of points: about 0 for the safest firms and 100 for the worst
-    constant, slope : the log odds of failure at 0 points, and their rise with each point
+    constant, slope : the evidence at 0 points, and its rise with each point
+    teacher : the larger model, if it can rate the rows that lack a figure which a rule needs
     """
 
+    _saved = Saved("scorecard", "rules constant slope names categories teacher")
+    kind, title = "scorecard", "fuzzy scorecard"
+
     def __init__(
-        self,
-        features: FirmFeatures,
-        values: np.ndarray,
-        failed: np.ndarray,
-        evidence: np.ndarray,
-        rng: np.random.Generator,
+        self, features: FirmFeatures, rows: FirmYears, teacher: Rater, rng: np.random.Generator
     ) -> None:
-        """`evidence` is the larger model's log likelihood ratio of failure for each row."""
-        risk, filled = expit(evidence), fill_at_random(values, rng)
+        self.names, self.categories = features.names, features.categories
+        self.teacher = teacher if teacher.does_without else None
+        # Every failure is kept, for the step from points to probabilities.
+        lots = np.where(rows.failed, 0, rng.random(len(rows.failed)))
+        some = rows.take(lots <= _MOST_TAUGHT / len(lots))
+        risk, filled = expit(teacher.evidence(some.values)), fill_at_random(some.values, rng)
         # Rules are scarce, so they are spent on the risky firms, where the ranking matters.
         count = min(_MOST_DRAWN, _DRAWS_FOR_A_ROW * len(risk))
-        rows = rng.choice(len(risk), count, p=risk**0.5 / (risk**0.5).sum())
+        drawn = rng.choice(len(risk), count, p=risk**0.5 / (risk**0.5).sum())
         self.rules = FuzzyRuleRegressor(
             max_rules=MAX_RULES,
             max_conditions=_MAX_CONDITIONS,
             random_state=int(rng.integers(2**32)),
-        ).fit(features.table(filled[rows]), 100 * risk[rows])
-        points = self.rules.predict(features.given(filled))
-        self.constant, slope = fit_weights(points[:, None], failed, "logit").tolist()
-        self.slope = max(slope, _LEAST_SLOPE)
+        ).fit(features.table(filled[drawn]), 100 * risk[drawn])
+        points = self.rules.predict(features.table(filled))
+        self.slope = float(
+            YearlyLogit(points[:, None] - points.mean(), some, _SLOPE_PRIOR).weights[0]
+        )
+        self.constant = level(self.slope * points, some)
 
-    def log_odds(self, table: object) -> np.ndarray:
-        return self.constant + self.slope * self.rules.predict(table)
+    def evidence(self, values: np.ndarray) -> np.ndarray:
+        points = self.rules.predict(Coded(values, self.names, self.categories))
+        evidence = self.constant + self.slope * points
+        if self.teacher and (lacking := np.isnan(values[:, self._used()]).any(axis=1)).any():
+            evidence[lacking] = self.teacher.evidence(values[lacking])
+        return evidence
 
-    def points(self, log_odds: np.ndarray | float) -> np.ndarray | float:
-        return (log_odds - self.constant) / self.slope
+    def pushes(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        pushes = pushes_by_trial(self.evidence, values, usual, self._used())
+        if self.teacher and (lacking := np.isnan(values[:, self._used()]).any(axis=1)).any():
+            pushes[lacking] = self.teacher.pushes(values[lacking], usual)
+        return pushes
+
+    @property
+    def does_without(self) -> bool:
+        return self.teacher is not None
+
+    def figures(self, evidence: np.ndarray) -> dict[str, np.ndarray]:
+        return {"points": (evidence - self.constant) / self.slope}
+
+    def describe_cut(self, cut: float, base_rate: float) -> str:
+        points = (cut - self.constant) / self.slope
+        return f"{points:.1f} points, {super().describe_cut(cut, base_rate)}"
+
+    def describe(self) -> list[str]:
+        return self.rules.describe().splitlines()
+
+    def fits(self, width: int) -> bool:
+        return self.rules.schema_.width == width and (not self.teacher or self.teacher.fits(width))
+
+    def _used(self) -> np.ndarray:
+        return np.take(self.rules.schema_.positions, self.rules.columns_)
 
     def _check_state(self) -> None:
         require(type(self.rules) is FuzzyRuleRegressor and self.slope > 0, "scorecard")
         require(isinstance(self.constant, float), "scorecard")
+        require(len(self.names) == len(self.categories) == self.rules.schema_.width, "columns")
+        require(self.teacher is None or isinstance(self.teacher, Rater), "teacher")

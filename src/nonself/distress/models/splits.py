@@ -6,7 +6,11 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_count
-from nonself.classifiers.boosted.classifier import deal_folds
+from nonself.distress.models.features import FirmFeatures
+from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.labels import Labels
+from nonself.distress.statements.statements import Statements
+from nonself.stats.splits import deal_folds
 
 _TESTED_SHARE = 1 / 3
 _MANY_ROWS = 20_000
@@ -17,6 +21,14 @@ class Splits(NamedTuple):
 
     pairs: list[tuple[np.ndarray, np.ndarray]]
     description: str
+
+
+def learnable(statements: Statements, features: FirmFeatures, labels: Labels) -> FirmYears:
+    """The rows whose outcome is known. The others still serve as someone's year before."""
+    firms = firm_codes(statements.firms, statements.n_rows)
+    timing = statements.years, labels.ahead, labels.watched
+    rows = FirmYears(features.values(statements), labels.failed, firms, *timing)
+    return rows if labels.known.all() else rows.take(labels.known)
 
 
 def firm_codes(firms: np.ndarray | None, n_rows: int) -> np.ndarray:

@@ -9,14 +9,15 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.distress.models.features import FirmFeatures
+from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.labels import read_labels
 from nonself.distress.models.leaks import LeakWarning
 from nonself.distress.models.measures import Z_95, error_rates, mean_and_error, placements
-from nonself.distress.models.risk_model import Sample, learnable
-from nonself.distress.models.splits import make_splits
+from nonself.distress.models.splits import learnable, make_splits
 from nonself.distress.models.warning import review
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
+from nonself.distress.validation.headline import first_altman, plain_words
 from nonself.distress.validation.rivals import MODEL, Judged, Rivals
 
 _MEASURES = (
@@ -68,6 +69,17 @@ class Comparison(NamedTuple):
             self.table.filter(classic).drop_nulls("auroc").top_k(1, by="auroc")["method"].to_list()
         )
 
+    def headline(self) -> str:
+        """What the early warning catches, beside Altman's Z and the best classic score."""
+        if MODEL not in self.judged:
+            return "The early warning could not be tested on this table."
+        rivals = {title: self.judged[title].risk for title in self.yardsticks()}
+        return plain_words(self.judged[MODEL], rivals, self.failed)
+
+    def yardsticks(self) -> list[str]:
+        """The first of Altman's scores that ran, then the best classic score if that is another."""
+        return list(dict.fromkeys([*first_altman(self.judged), *self.best_classic()]))
+
     def findings(self) -> list[str]:
         """Sentences: whether the early warning beats the classic scores, and what did not run."""
         lines = []
@@ -112,10 +124,10 @@ def compare(
     labels = read_labels(statements, y, failed, horizon)
     if not labels.failed.any():
         raise InputError("A comparison needs failed firms, and every row is sound.")
-    features, rng = FirmFeatures(statements, mapping), np.random.default_rng(random_state)
+    features, rng = FirmFeatures.choose(statements, mapping), np.random.default_rng(random_state)
     sample = learnable(statements, features, labels)
     splits = make_splits(sample.failed, sample.firms, sample.years, folds, test_from, rng)
-    leaks, notes = review(statements, labels.known, features, sample)
+    leaks, notes = review(statements, labels, features, sample)
     for leak in leaks:
         warnings.warn(leak, LeakWarning, stacklevel=2)
     ohlson, is_scaled = score_values("ohlson", statements, unit, price_index)
@@ -153,7 +165,7 @@ def compare(
     return Comparison(table, splits.description, tested.failed, judged, leaks, notes)
 
 
-def _measure(judged: Judged, model: Judged | None, tested: Sample) -> dict[str, Any]:
+def _measure(judged: Judged, model: Judged | None, tested: FirmYears) -> dict[str, Any]:
     scored = ~np.isnan(judged.risk)
     failed, firms = tested.failed[scored], tested.firms[scored]
     if not 0 < failed.sum() < len(failed):

@@ -16,10 +16,12 @@ from nonself.data.schema import Schema
 from nonself.data.spaces import learn_space
 from nonself.detectors import NegativeSelection, PositiveSelection
 from nonself.distress.models.features import FirmFeatures, fill_at_random
+from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.refitted import REFITS, RefittedScore, fit_weights
-from nonself.distress.models.risk_model import RiskModel, Sample
+from nonself.distress.models.risk_model import RiskModel
 from nonself.distress.models.warning import EarlyWarning
-from nonself.distress.scoring.classic import SCORES, PriceIndex, refuse_percentages, score_values
+from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
+from nonself.distress.scoring.ratio_table import refuse_percentages
 from nonself.distress.statements.items import words
 from nonself.distress.statements.statements import Statements
 
@@ -47,7 +49,7 @@ class Rivals:
         statements: Statements,
         labelled: np.ndarray,
         features: FirmFeatures,
-        sample: Sample,
+        sample: FirmYears,
         dollars: tuple[float | None, PriceIndex],
         seed: int,
         n_jobs: int | None,
@@ -108,7 +110,7 @@ class Rivals:
 
     def _refitted(self, name: str, train: np.ndarray, test: np.ndarray) -> Judged:
         self._require(REFITS[name][2])
-        features = FirmFeatures(self._statements, None, REFITS[name][2])
+        features = FirmFeatures(None, REFITS[name][2])
         sample = self._sample._replace(values=features.values(self._statements)[self._labelled])
         return self._own(
             RefittedScore(name, random_state=self._seed), features, sample, train, test
@@ -118,15 +120,15 @@ class Rivals:
         self,
         model: RiskModel,
         features: FirmFeatures,
-        sample: Sample,
+        sample: FirmYears,
         train: np.ndarray,
         test: np.ndarray,
     ) -> Judged:
-        model = clone(model).fit_sample(features, sample.take(train))
-        if getattr(model, "kind_", "") == "one-class":
+        model = clone(model).fit_rows(features, sample.take(train))
+        if not model.model_.gives_probability:
             raise InputError("too few failures to learn from")
         evidence = model.evidence(sample.values[test])
-        return Judged(evidence, model.chance(evidence), evidence > model.cut_)
+        return Judged(evidence, model.chance(evidence), model.warns(sample.values[test], evidence))
 
     def _training(self, train: np.ndarray) -> tuple[Any, np.ndarray]:
         """A table with no empty cells to learn the labels from, and not too many sound rows."""
@@ -141,11 +143,10 @@ class Rivals:
 
     def _detector(self, detector: Any, train: np.ndarray, test: np.ndarray) -> Judged:
         table, failed = self._training(train)
+        sound, fallen = (self._features.table(table.values[rows]) for rows in (~failed, failed))
         with warnings.catch_warnings(action="ignore"):  # of too few detectors, which AUROC shows
-            detector = clone(detector).fit(table.filter(~failed))
-        fallen, risk = (
-            -detector.score_samples(rows) for rows in (table.filter(failed), self._tested(test))
-        )
+            detector = clone(detector).fit(sound)
+        fallen, risk = (-detector.score_samples(rows) for rows in (fallen, self._tested(test)))
         rate = self._sample.failed[train].mean()
         probability = _calibrate(detector.calibration_.scores, fallen, rate, risk)
         return Judged(risk, probability, probability > rate)

@@ -1,20 +1,17 @@
-"""ROC and calibration curves, and the page that compares the methods."""
+"""ROC and calibration curves."""
 
-import os
 from collections.abc import Mapping
 
 import numpy as np
 from markupsafe import Markup
 
 from nonself.distress.models.measures import auroc, error_rates
-from nonself.distress.validation.comparison import Comparison
-from nonself.distress.validation.rivals import MODEL, Judged
+from nonself.distress.validation.rivals import Judged
 from nonself.report.html import page
 from nonself.report.html.charts import COLOURS, GREY, Series, chart
 
 _ROC_POINTS = 400
 _BINS = 8
-_RIVALS_DRAWN = 2
 _SIZE = (480, 340)
 
 
@@ -74,19 +71,3 @@ def calibration_chart(probability: np.ndarray, failed: np.ndarray) -> Markup:
     )
     note = f"{probability.sum():,.1f} failures were expected, and {failed.sum():,} came."
     return page.section("Calibration", figure, note=note)
-
-
-def write_comparison(path: str | os.PathLike[str], comparison: Comparison, title: str) -> None:
-    """Write the page of `nonself distress compare`, atomically."""
-    failed, judged = comparison.failed, comparison.judged
-    blocks: list[str] = [page.notice(f"Possible leak: {leak}") for leak in comparison.leaks]
-    findings = map(page.paragraph, comparison.findings())
-    header, rows = comparison.spelled()
-    blocks.append(page.section("Methods", page.table(header, rows, sortable=False), *findings))
-    if MODEL in judged:
-        ranked = comparison.table.drop_nulls("auroc").sort("auroc", descending=True)["method"]
-        drawn = [MODEL, *ranked.filter(ranked != MODEL)[:_RIVALS_DRAWN], *comparison.best_classic()]
-        roc = roc_chart({name: judged[name] for name in drawn}, failed)
-        blocks.append(page.side_by_side(roc, calibration_chart(judged[MODEL].probability, failed)))
-    tested = f"{len(failed):,} test rows, of which {failed.sum():,} failed; {comparison.splits}."
-    page.write_page(path, title, tested, *blocks)

@@ -1,124 +1,122 @@
-"""The report on a portfolio: the watch list, each firm's path, the map and the curves."""
+"""The report on a portfolio: the watch list, the grades, the map and the curves."""
 
 import os
-from typing import Any
 
 import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from nonself.distress.models.grades import GRADES, describe_grade
 from nonself.distress.models.measures import auroc
-from nonself.distress.models.portfolio import Portfolio
-from nonself.distress.models.risk_model import SOUND, WARNING
-from nonself.distress.statements.formulas import FORMULAS
+from nonself.distress.models.risk_model import SOUND
+from nonself.distress.rating.portfolio import Portfolio
+from nonself.distress.rating.register import how_read
 from nonself.distress.validation.rivals import Judged
 from nonself.report import row_map
 from nonself.report.html import page
-from nonself.report.html.charts import COLOURS, sparkline
 from nonself.report.html.distress_curves import calibration_chart, roc_chart
-from nonself.report.html.page import Cell, Fact, percent
+from nonself.report.html.distress_firms import firm_list
+from nonself.report.html.distress_model import fact_table, scorecard
+from nonself.report.html.page import Fact, percent
 
 
-def write_portfolio(path: str | os.PathLike[str], portfolio: Portfolio, title: str) -> None:
-    """Write the page of `nonself distress predict`, atomically."""
-    model = portfolio.model
-    blocks: list[str] = [page.tiles(_facts(portfolio))]
-    blocks += [page.notice(f"Possible leak: {leak}") for leak in getattr(model, "leaks_", ())]
-    blocks += map(page.notice, getattr(model, "notes_", []) + portfolio.notes)
+def write_portfolio(path: str | os.PathLike[str], portfolio: Portfolio, source: str) -> None:
+    """Write the page of `nonself distress rate` or `predict`, atomically."""
+    model, register = portfolio.model, portfolio.register
+    blocks: list[str] = [page.tiles(_tiles(portfolio))]
+    blocks += [page.notice(f"Possible leak: {leak}") for leak in model.leaks_]
+    blocks += map(page.notice, portfolio.cautions())
+    if register is not None and portfolio.n_rows:
+        note = "Beside each reason is the range in which half of the sound firms lie."
+        threshold = model.threshold_ if model.model_.gives_probability else None
+        if threshold and portfolio.present_year:
+            note += " A path is the probability over the years, and its dashed line the threshold."
+        blocks.append(firm_list(register, portfolio.present_year, "Watch list", note, threshold))
+    account = how_read(portfolio.statements)
+    summary = page.section("How the firms were rated", fact_table(portfolio.facts() + account))
+    blocks += [page.side_by_side(*_grades(portfolio), summary), *scorecard(model)]
     if portfolio.n_rows:
-        watch_list, *other_firms = _firm_lists(portfolio)
-        blocks += [watch_list, *_map(portfolio), *_curves(portfolio), *other_firms]
-    if getattr(model, "kind_", "") == "scorecard":
-        rules = page.table(["Rule"], [[str(rule)] for rule in model.rules_], sortable=False)
-        reading = " ".join(model.model_.rules.reading())
-        blocks.append(page.section("The scorecard, in points of risk", rules, note=reading))
-    page.write_page(path, title, f"A firm gets a warning at {model.describe_threshold()}.", *blocks)
+        blocks += [*_map(portfolio), *_curves(portfolio)]
+    subtitle = f"A firm gets a warning at {model.describe_threshold()}."
+    page.write_page(path, f"Failure risk of the firms in {source}", subtitle, *blocks)
 
 
-def _facts(portfolio: Portfolio) -> list[Fact]:
-    n_firms, n_warned = portfolio.n_firms, portfolio.n_warned
-    dropped = f"{portfolio.n_dropped:,} more failed or stopped reporting earlier"
-    source = dropped if portfolio.n_dropped else f"from {portfolio.n_rows:,} rows"
-    share = f"{percent(n_warned / max(n_firms, 1))} of the firms"
+def _tiles(portfolio: Portfolio) -> list[Fact]:
+    counts = portfolio.counts()
+    dropped = f"{counts['dropped']:,} more failed or stopped reporting earlier"
+    source = dropped if counts["dropped"] else f"from {counts['rows']:,} rows"
+    share = f"{percent(counts['warned'] / max(counts['firms'], 1))} of the firms"
     facts = [
-        Fact("Current firms", f"{n_firms:,}", source),
-        Fact("On the watch list", f"{n_warned:,}", share, "alarm" if n_warned else "good"),
+        Fact("Current firms", f"{counts['firms']:,}", source),
+        Fact(
+            "On the watch list",
+            f"{counts['warned']:,}",
+            share,
+            "alarm" if counts["warned"] else "good",
+        ),
     ]
-    if "probability" in portfolio.riskiest.columns:
-        rate = percent(portfolio.model.base_rate or portfolio.model.failure_rate_)
-        expected = f"{portfolio.expected_failures:,.1f}"
-        facts.append(Fact("Failures expected", expected, f"at a base rate of {rate}"))
-    if portfolio.n_undefined:
-        facts.append(Fact("Not judged", f"{portfolio.n_undefined:,}", "for lack of figures"))
+    if (expected := portfolio.total("probability")) is not None:
+        rate = percent(portfolio.model.rate_in_force)
+        facts.append(Fact("Failures expected", f"{expected:,.2f}", f"at a base rate of {rate}"))
+    if (stressed := portfolio.total("what_if_probability")) is not None:
+        changes = portfolio.questions.describe_what_if()
+        facts.append(Fact("What if", f"{stressed:,.2f}", f"failures with {changes}"))
+    if (loss := portfolio.total("expected_loss")) is not None:
+        exposure = f"of an exposure of {portfolio.total('exposure'):,.0f}"
+        facts.append(Fact("Expected loss", f"{loss:,.{0 if loss >= 1_000 else 2}f}", exposure))
+    if counts["undefined"]:
+        facts.append(Fact("Not judged", f"{counts['undefined']:,}", "for lack of figures", "alarm"))
     return facts
 
 
-def _firm_lists(portfolio: Portfolio) -> list[Markup]:
-    firms, paths = portfolio.riskiest, portfolio.paths()
-    figure = "probability" if "probability" in firms.columns else "p_value"
-    frame: dict[str, Any] = {"level": portfolio.model.cut_}
-    if paths:
-        every = pl.concat(paths.values())
-        scores = np.append(every["score"].drop_nulls(), frame["level"])
-        frame["x_range"] = every["year"].min() - 0.01, every["year"].max()  # type: ignore[operator]
-        frame["y_range"] = scores.min(), scores.max() + 1e-9
-    columns = {
-        "Firm": lambda firm: firm["firm"],
-        "Year": lambda firm: firm["year"],
-        "Probability" if figure == "probability" else "p-value": lambda firm: (
-            None if firm[figure] is None else Cell(percent(firm[figure]), firm[figure])
-        ),
-        "Path": lambda firm: _path(portfolio, paths.get(firm["key"]), firm["verdict"], frame),
-        "Outcome": lambda firm: page.badge("failed", "alarm") if firm["outcome"] else None,
-        "Reasons": lambda firm: Markup("<br>").join(firm["reasons"].split("; ")),
+def _grades(portfolio: Portfolio) -> list[Markup]:
+    columns = portfolio.groups.columns
+    if "grade" not in columns:
+        return []
+    counted = {
+        name: title
+        for name, title in (("grade", "Firms"), ("what_if_grade", "What if"))
+        if name in columns
     }
-    shown = {"Year": firms["year"].count(), "Path": paths, "Outcome": firms["outcome"].any()}
-
-    def section(heading: str, rows: pl.DataFrame, total: int, note: str) -> Markup:
-        if not rows.height:
-            return page.section(heading, page.paragraph("No firm has a warning."))
-        wanted = shown | {"Reasons": (rows["reasons"] != "").any()}
-        names = [name for name in columns if wanted.get(name, True)]
-        cells = [[columns[name](firm) for name in names] for firm in rows.iter_rows(named=True)]
-        if total > rows.height:
-            note += f" These are the riskiest {rows.height:,} of {total:,}."
-        return page.section(f"{heading} ({total:,})", page.table(names, cells), note=note)
-
-    note = "Beside each reason is the range in which half of the sound firms lie."
-    if paths:
-        note += " A path is the firm's risk over the years, and its dashed line the threshold."
-    lists = [section("Watch list", firms.filter(verdict=WARNING), portfolio.n_warned, note)]
-    if (rest := firms.filter(pl.col("verdict") != WARNING)).height:
-        total = portfolio.n_firms - portfolio.n_warned
-        lists.append(section("Other firms", rest, total, "They have no warning."))
-    return lists
-
-
-def _path(portfolio: Portfolio, path: Any, verdict: str, frame: dict[str, Any]) -> Cell | None:
-    if path is None or (path := path.drop_nulls("score")).is_empty():
-        return None
-    years, scores = path["year"].to_numpy(), path["score"].to_numpy()
-    figures = next(iter(portfolio.model.figures(scores).values()))
-    label = ", ".join(f"{year}: {percent(one)}" for year, one in zip(years, figures, strict=True))
-    line = sparkline(years, scores, label=label, colour=COLOURS[verdict == WARNING], **frame)
-    return Cell(line, f"{50 + np.clip(scores[-1] - scores[-2:][0], -49, 49):09.6f}")
+    rows = [
+        [number, describe_grade(number), *(portfolio.count(**{name: number}) for name in counted)]
+        for number in GRADES
+    ]
+    table = page.table(
+        ["Grade", "Probability within a year", *counted.values()], rows, sortable=False
+    )
+    return [page.section("Grades", table, note="The current firms. Grade 1 is the safest.")]
 
 
 def _map(portfolio: Portfolio) -> list[Markup]:
-    firms = portfolio.mapped.drop_nulls("score")
-    if not firms.height:
+    firms, features = portfolio.mapped, portfolio.model.features_
+    if firms.height < 2 or not (firms := firms.drop_nulls("score")).height:
         return []
-    figures = firms["figures"].struct.unnest()
-    figures.columns = [
-        name.replace("_", " ") if name in FORMULAS else name for name in figures.columns
-    ]
+    columns = zip(features.labels, features.categories, firms["values"].to_numpy().T, strict=True)
+    figures = pl.DataFrame(
+        pl.Series(label, cells, nan_to_null=True)
+        if known is None
+        else pl.Series(label, [features.decode(at, cell) for cell in cells], pl.String)
+        for at, (label, known, cells) in enumerate(columns)
+    )
+    figures = figures.select(one for one in figures if one.count())
     ids = [name for name in ("firm", "year") if firms[name].count() and name not in figures.columns]
     results = [name for name in ("probability", "p_value") if name in firms.columns]
-    assessed = {name: firms[name].to_numpy() for name in ("verdict", "score", "reasons", *results)}
-    is_whole = portfolio.mapped.height == portfolio.n_firms
+    assessed = {name: firms[name].to_numpy() for name in ("verdict", "score", *results)}
+    assessed["reasons"] = np.fromiter(firms["reasons"].to_list(), dtype=object)
+    is_whole = portfolio.mapped.height == portfolio.count()
     heading = "The portfolio" if is_whole else f"A random {firms.height:,} of the firms"
     table = figures.with_columns(firms[ids].get_columns())
-    return [row_map(table, assessed, ids=ids, normal=SOUND, heading=f"{heading} on the map")]
+    return [
+        row_map(
+            table,
+            assessed,
+            ids=ids,
+            normal=SOUND,
+            heading=f"{heading} on the map",
+            rows=firms["row"].to_numpy() - 1,
+        )
+    ]
 
 
 def _curves(portfolio: Portfolio) -> list[Markup]:
@@ -126,9 +124,9 @@ def _curves(portfolio: Portfolio) -> list[Markup]:
     if rows["outcome"].n_unique() < 2:
         return []
     scores, failed = rows["score"].to_numpy(), rows["outcome"].to_numpy()
-    judged = Judged(scores, model.chance(scores), scores > model.cut_)
+    judged = Judged(scores, model.chance(scores), rows["warned"].to_numpy())
     curves = [roc_chart({"AUROC": judged}, failed)]
-    if "probability" in portfolio.riskiest.columns:
+    if model.model_.gives_probability:
         curves.append(calibration_chart(judged.probability, failed))
     if are_new:
         remark = page.paragraph(
@@ -138,6 +136,6 @@ def _curves(portfolio: Portfolio) -> list[Markup]:
     else:
         remark = page.notice(
             "If the model learned from these rows, the curves below flatter it. "
-            "The command nonself distress compare gives a fair test."
+            "The command nonself distress validate gives a fair test."
         )
     return [remark, page.side_by_side(*curves)]

@@ -1,0 +1,107 @@
+"""Why a firm got its rating, and what it was rated without."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nonself.base.reasons import spell
+from nonself.distress.models.features import FirmFeatures
+from nonself.distress.models.signals import signal
+from nonself.distress.statements.items import words
+from nonself.distress.statements.results import Worded
+from nonself.distress.statements.statements import Statements
+
+_SLIVER = 0.1  # of the leading reason's push: less would only distract
+
+
+class FirmReason(NamedTuple):
+    """A figure that raised a firm's risk. Half of the sound firms lie from `low` to `high`."""
+
+    figure: str
+    value: float | str | None
+    low: float | str | None
+    high: float | str | None
+
+    def __str__(self) -> str:
+        return f"{self.figure} {spell(self.value, 3)} (sound firms: {_usual(self.low, self.high)})"
+
+
+class Strength(FirmReason):
+    """A figure that lowered a firm's risk."""
+
+    def __str__(self) -> str:
+        return f"in its favour: {super().__str__()}"
+
+
+@lru_cache(maxsize=1_024)
+def _usual(low: float | str | None, high: float | str | None) -> str:
+    return f"most often {low}" if isinstance(low, str) else f"{spell(low, 3)} to {spell(high, 3)}"
+
+
+def rank_figures(
+    features: FirmFeatures,
+    values: np.ndarray,
+    pushes: np.ndarray,
+    sound_range: np.ndarray,
+    top: int,
+    with_strengths: np.ndarray | None = None,
+) -> list[list[FirmReason]]:
+    """For each row, the figures that pushed most, one of each theme.
+
+    The rows marked `with_strengths` also get those that lowered the risk, and never go without.
+    """
+    low, _, high = sound_range
+    sizes = pushes.clip(0)
+    if with_strengths is not None:
+        sizes[with_strengths] = np.abs(pushes[with_strengths]) + 1e-9
+        sizes[np.isnan(values)] = 0
+    # A figure that is usual among sound firms explains nothing, unless no other does.
+    unusual = np.where((values >= low) & (values <= high), 0, sizes)
+    sizes = np.where((unusual > 0).any(axis=1, keepdims=True) | (low == high), unusual, sizes)
+    themes = np.array([signal(name).theme for name in features.names])
+    for theme in {signal(name).theme for name in features.figures}:
+        columns = np.flatnonzero(themes == theme)
+        leader = sizes[:, columns].argmax(axis=1)[:, None] == np.arange(len(columns))
+        sizes[:, columns] = leader * sizes[:, columns].sum(axis=1, keepdims=True)
+    order = np.argsort(-sizes, axis=1, kind="stable")[:, :top]
+    sizes, seen, signs = (np.take_along_axis(a, order, axis=1) for a in (sizes, values, pushes))
+    counts = (sizes > _SLIVER * sizes[:, :1]).sum(axis=1).tolist()
+    labels, decode = features.labels, features.decode
+    ranges = [(decode(at, low[at]), decode(at, high[at])) for at in range(len(labels))]
+    lines = zip(order.tolist(), seen.tolist(), (signs > 0).tolist(), counts, strict=True)
+    return [
+        [
+            (FirmReason if raises else Strength)(labels[at], decode(at, cell), *ranges[at])
+            for at, cell, raises in zip(places[:count], cells, ways, strict=False)
+        ]
+        for places, cells, ways, count in lines
+    ]
+
+
+def gaps(statements: Statements, features: FirmFeatures, values: np.ndarray) -> Worded:
+    """What each row lacks of the figures for one year: "lacks market value". Empty if nothing."""
+    n_figures, flags = len(features.figures), {}
+    counted = [
+        name for name, one in zip(features.figures, features.of_one_year, strict=False) if one
+    ]
+    present = [name for name in counted if not statements.lacking([name])]
+    if absent := statements.lacking(counted):
+        flags[f"lacks {', '.join(map(words, absent))}"] = np.ones(len(values), dtype=bool)
+    rows = np.flatnonzero(
+        np.isnan(values[:, list(map(features.figures.index, present))]).any(axis=1)
+    )
+    if len(rows):
+        why = statements.why_undefined(present, rows)
+        for code, text in enumerate(why.texts):
+            flags.setdefault(text, np.zeros(len(values), dtype=bool))[rows[why.codes == code]] = (
+                True
+            )
+    empty = np.isnan(values[:, n_figures:])
+    for at in np.flatnonzero(empty.any(axis=0)):
+        flags[f"lacks {features.names[n_figures + at]}"] = empty[:, at]
+    return Worded.from_flags(flags, len(values), _in_short)
+
+
+def _in_short(faults: list[str], most: int = 5) -> str:
+    return "; ".join(faults[:most]) + (f"; and {len(faults) - most} more" * (len(faults) > most))
