@@ -17,7 +17,16 @@ from nonself.triage.conditions import spell_rule
 from nonself.triage.departures import measure
 from nonself.triage.grouping import gather
 from nonself.triage.rules import Rule, apply_rules, learn_rules
-from nonself.triage.traits import as_frame, blame_of, frame_of, read_traits, reasons_at, schema_of
+from nonself.triage.traits import (
+    as_frame,
+    blame_of,
+    category_texts,
+    read_cells,
+    read_traits,
+    reasons_at,
+    schema_of,
+    traits_of,
+)
 
 MOST_PATTERNS = 12
 _FEWEST_ALARMS = 8  # fewer are quicker read than summed up
@@ -110,8 +119,8 @@ class PatternFinder:
         schema = model if isinstance(model, Schema | None) else schema_of(model)
         self._model, self._schema, self._n_rows = model, schema, 0
         room = max(_KEPT_CELLS // (len(schema.names) if schema else 1), _FEWEST_ROWS)
-        self._alarms = _Drawn(min(room, _KEPT_ALARMS))
-        self._normal = _Drawn(min(room, _NORMAL_ROWS))
+        self._alarms = _Drawn(schema, min(room, _KEPT_ALARMS))
+        self._normal = _Drawn(schema, min(room, _NORMAL_ROWS))
 
     def add(self, X: Any, assessed: Any, rows: np.ndarray | None = None) -> None:
         """Take the next rows. `rows` are their places in the table, from 0, if not all come."""
@@ -121,24 +130,26 @@ class PatternFinder:
         self._n_rows += len(frame)
         is_normal = assessed["verdict"] == NORMAL
         for drawn, offered in (self._alarms, ~is_normal), (self._normal, is_normal):
-            drawn.add(self._schema, frame, assessed, rows, np.flatnonzero(offered))
+            drawn.add(frame, assessed | {"row": rows}, np.flatnonzero(offered))
 
     def patterns(self, most: int = MOST_PATTERNS) -> Patterns:
         """At most `most` patterns of the alarms so far."""
         check_count("most", most)
-        alarms, n_alarms = self._alarms, self._alarms.lottery.n_rows
-        is_exact = len(alarms.rows) == n_alarms
+        alarms, lottery = self._alarms.kept, self._alarms.lottery
+        n_alarms, n_kept = lottery.n_rows, len(lottery.rows)
+        is_exact = n_kept == n_alarms
         if n_alarms < _FEWEST_ALARMS:
             return Patterns([], self._schema, n_alarms, is_exact)
         # Evenly by score, so that the order of the rows makes no difference.
-        steps = np.linspace(0, len(alarms.rows) - 1, min(len(alarms.rows), _LEARNED_ALARMS))
-        some = np.argsort(alarms.scores, kind="stable")[steps.round().astype(np.intp)]
-        traits, normal = alarms.traits[some], self._normal_traits()
-        departures = measure(traits, normal, alarms.reasons[some])
+        steps = np.linspace(0, n_kept - 1, min(n_kept, _LEARNED_ALARMS))
+        some = np.argsort(alarms["score"], kind="stable")[steps.round().astype(np.intp)]
+        every = self._alarms.traits()
+        traits, normal = every[some], self._normal_traits()
+        departures = measure(traits, normal, alarms["reasons"][some])
         used = departures.traits
         rules = learn_rules(traits[used], normal[used], gather(departures, most))
 
-        firsts = apply_rules(rules, alarms.traits)
+        firsts = apply_rules(rules, every)
         sizes = np.bincount(firsts, minlength=len(rules) + 1)[:-1] * (n_alarms / len(firsts))
         numbers = 1 + np.argsort(np.argsort(-sizes, kind="stable"))
         found = []
@@ -149,28 +160,22 @@ class PatternFinder:
                 int(numbers[at]),
                 spell_rule(rule, self._schema.names if self._schema else []),
                 round(sizes[at] if is_exact else float(f"{sizes[at]:.3g}")),
-                _typical_causes(alarms.reasons[members]),
-                int(alarms.rows[example]) + 1,
-                alarms.reasons[example],
+                _typical_causes(alarms["reasons"][members]),
+                int(alarms["row"][example]) + 1,
+                alarms["reasons"][example],
             )
             found.append((pattern, rule))
         return Patterns(found, self._schema, n_alarms, is_exact)
 
     def _normal_traits(self) -> pl.DataFrame:
         """The table's normal rows. Where they are few, the model's own cells join them."""
-        traits, schema = self._normal.traits, self._schema
+        traits, schema = self._normal.traits(), self._schema
         if len(traits) >= _FEWEST_ROWS or not schema or not isinstance(self._model, HasLandmarks):
             return traits
         values, labels = self._model.landmarks()
         values = values[labels == NORMAL]
-
-        def texts(at: int) -> np.ndarray:
-            return np.array([schema.decode(at, code) for code in values[:, at]], dtype=object)
-
-        assessed = {"verdict": np.full(len(values), NORMAL)}
-        cells = read_traits(
-            schema, frame_of(schema, values, texts), assessed, np.arange(len(values))
-        )
+        verdicts, reasons = np.full(len(values), NORMAL), np.full(len(values), "")
+        cells = traits_of(schema, values, category_texts(schema, values), verdicts, reasons)
         return pl.concat([traits, cells])
 
 
@@ -189,32 +194,28 @@ def find_patterns(
 
 
 class _Drawn:
-    """A uniform sample of scored rows: their traits, places, scores and reasons."""
+    """A uniform sample of scored rows, as arrays in `kept`."""
 
-    traits: pl.DataFrame
+    def __init__(self, schema: Schema | None, size: int) -> None:
+        self.schema, self.lottery = schema, Lottery(size, seed=0)
+        self.kept: dict[str, np.ndarray] = {}
 
-    def __init__(self, size: int) -> None:
-        self.lottery = Lottery(size, seed=0)
-        self.rows, self.scores = np.empty(0, dtype=np.int64), np.empty(0)
-        self.reasons = np.empty(0, dtype=object)
-
-    def add(
-        self,
-        schema: Schema | None,
-        frame: pl.DataFrame,
-        assessed: Mapping[str, np.ndarray],
-        rows: np.ndarray,
-        offered: np.ndarray,
-    ) -> None:
-        n_old, staying = len(self.rows), self.lottery.offer(len(offered))
+    def add(self, frame: pl.DataFrame, said: Mapping[str, np.ndarray], offered: np.ndarray) -> None:
+        n_old, staying = len(self.lottery.rows), self.lottery.offer(len(offered))
         old, new = staying[staying < n_old], offered[staying[staying >= n_old] - n_old]
-        if n_old and not len(new):
+        if self.kept and not len(new):
             return
-        traits = read_traits(schema, frame, assessed, new)
-        self.traits = pl.concat([self.traits[old], traits], rechunk=True) if n_old else traits
-        self.rows = np.concatenate([self.rows[old], rows[new]])
-        self.scores = np.concatenate([self.scores[old], assessed["score"][new]])
-        self.reasons = np.concatenate([self.reasons[old], reasons_at(assessed, new)])
+        values, texts = read_cells(self.schema, frame[new])
+        entering = {name: said[name][new] for name in ("row", "score", "verdict")}
+        entering |= {"values": values, "texts": texts, "reasons": reasons_at(said, new)}
+        self.kept = {
+            name: np.concatenate([self.kept[name][old], cells]) if n_old else cells
+            for name, cells in entering.items()
+        }
+
+    def traits(self) -> pl.DataFrame:
+        parts = (self.kept[name] for name in ("values", "texts", "verdict", "reasons"))
+        return traits_of(self.schema, *parts)
 
 
 def _as_assessed(assessed: Any, n_rows: int) -> dict[str, np.ndarray]:

@@ -45,29 +45,55 @@ def frame_of(
 def read_traits(
     schema: Schema | None, frame: pl.DataFrame, assessed: Mapping[str, np.ndarray], rows: np.ndarray
 ) -> pl.DataFrame:
-    """The traits of the `rows` of `frame`.
+    """The traits of the `rows` of `frame`."""
+    values, texts = read_cells(schema, frame[rows])
+    return traits_of(schema, values, texts, assessed["verdict"][rows], reasons_at(assessed, rows))
+
+
+def read_cells(schema: Schema | None, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The schema's matrix, and its columns of categories as text, unseen ones included."""
+    if schema is None or not len(frame):
+        values = np.empty((len(frame), len(schema.names) if schema else 0))
+    else:
+        values = schema.read(frame)
+    texts = category_texts(schema, values)
+    for place, at in enumerate(_categories(schema)):
+        if schema and (unseen := values[:, at] == UNSEEN).any():
+            texts[unseen, place] = schema.texts(frame, at)[unseen]
+    return values, texts
+
+
+def category_texts(schema: Schema | None, values: np.ndarray) -> np.ndarray:
+    """The known categories in a schema's matrix as text, and None for the rest."""
+    columns = _categories(schema)
+    texts = np.empty((len(values), len(columns)), dtype=object)
+    for place, (at, known) in enumerate(columns.items()):
+        codes = np.nan_to_num(values[:, at], nan=UNSEEN).astype(np.intp)
+        texts[:, place] = np.array([*known, None], dtype=object)[codes]
+    return texts
+
+
+def traits_of(
+    schema: Schema | None,
+    values: np.ndarray,
+    texts: np.ndarray,
+    verdicts: np.ndarray,
+    reasons: np.ndarray,
+) -> pl.DataFrame:
+    """Cells, verdicts and first causes as one frame of floats and text. An empty cell is null.
 
     A learned column is named by its position, so that no user's name can clash with `VERDICT` or
-    `CAUSE`. Numbers are floats and all else is text. An empty cell is null.
+    `CAUSE`.
     """
-    verdicts = assessed["verdict"][rows].tolist()
-    cells = reasons_at(assessed, rows)
-    causes = pl.Series([first_cause(cell) for cell in cells], dtype=pl.String)
-    traits = [pl.Series(VERDICT, verdicts, pl.String, strict=False), causes.alias(CAUSE)]
-    if schema is None:
-        return pl.DataFrame(traits)
-    table = frame[rows]
-    values = schema.read(table) if len(rows) else np.empty((0, len(schema.names)))
-    for at, known in enumerate(schema.categories):
-        column = values[:, at]
-        if not known:
-            traits.append(pl.Series(str(at), column, nan_to_null=True))
-            continue
-        texts = np.array([*known, None], dtype=object)[np.nan_to_num(column, nan=-1).astype(int)]
-        if (unseen := column == UNSEEN).any():
-            texts[unseen] = schema.texts(table, at)[unseen]
-        traits.append(pl.Series(str(at), texts.tolist(), pl.String))
-    return pl.DataFrame(traits)
+    written = {VERDICT: verdicts.tolist(), CAUSE: list(map(first_cause, reasons))}
+    written |= dict(zip(map(str, _categories(schema)), texts.T.tolist(), strict=True))
+    traits = pl.DataFrame(written, dict.fromkeys(written, pl.String), strict=False)
+    if schema is None or schema.n_categories.all():
+        return traits
+    places = np.flatnonzero(schema.n_categories == 0)
+    numbers = pl.from_numpy(values[:, places], list(map(str, places)), orient="row")
+    gappy = map(str, places[np.isnan(values).any(axis=0)[places]])
+    return numbers.with_columns(pl.col(list(gappy)).fill_nan(None)).hstack(traits)
 
 
 def reasons_at(assessed: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -102,6 +128,10 @@ def first_cause(reasons: Any) -> str | None:
 
 def shorten(text: str) -> str:
     return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+
+
+def _categories(schema: Schema | None) -> dict[int, list[str]]:
+    return {at: known for at, known in enumerate(schema.categories if schema else ()) if known}
 
 
 def _cause(reason: Any) -> str:

@@ -21,7 +21,8 @@ function fold(text) {
 }
 
 // The number that `text` spells, or NaN.
-function numberIn(text) {
+function numberIn(words) {
+  const text = words.replace(/ ?\p{Sc} ?/u, "");
   const plain = /^-?\d{1,3}(,\d{3})+(\.\d+)?%?$/.test(text) ? text.replaceAll(",", "") : text;
   if (!/^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?|inf)$/.test(plain)) return NaN;
   return Number(plain.replace("inf", "Infinity").replace(/%$/, "e-2"));
