@@ -1,6 +1,6 @@
 """Learned fuzzy rules beside their peers and the figures of Mukhamediyeva and Niyozmatova (2016).
 
-Parts: accuracy, paper, optimizers, regression, speed. `--part all` runs them in that order.
+Parts: accuracy, adbench, paper, optimizers, regression, speed. `--part all` runs each.
 """
 
 import time
@@ -37,9 +37,9 @@ def read_tables(data, names):
     return [read_classes(data, name) for name in names]
 
 
-def validate(model, X, y, seed=0, kind=StratifiedKFold):
-    """The mean score over 10 folds, and the fitted models."""
-    folds = kind(10, shuffle=True, random_state=seed)
+def validate(model, X, y, seed=0, kind=StratifiedKFold, n_folds=10):
+    """The mean score over the folds, and the fitted models."""
+    folds = kind(n_folds, shuffle=True, random_state=seed)
     run = cross_validate(model, X, y, cv=folds, return_estimator=True, error_score="raise")
     return run["test_score"].mean(), run["estimator"]
 
@@ -94,22 +94,46 @@ def paper(data, n_seeds):
     print_table(["Held out", *header], rows)
 
 
+def mean_conditions(models):
+    return np.mean([sum(len(rule.conditions) for rule in model.rules_) for model in models])
+
+
+def adbench(data, _):
+    """The small ADBench sets as two classes, on 5 folds, with and without the immune tuning."""
+    tables = {path.stem: np.load(path) for path in sorted((data / "adbench").glob("*.npz"))}
+    tables = {name: (z["X"], z["y"]) for name, z in tables.items() if len(z["y"]) < 2000}
+    ours = {"Fuzzy rules": Rules(), "No tuning": Rules(optimizer=None)}
+    rows, peers = [], []
+    for name, model in (
+        ours | {name: PEERS[name] for name in ("RBF SVM", "Random forest")}
+    ).items():
+        runs = [validate(model, X, y, n_folds=5) for X, y in tables.values()]
+        scores = [100 * score for score, _ in runs]
+        size = (
+            f"{np.mean([mean_conditions(models) for _, models in runs]):.1f}"
+            if name in ours
+            else ""
+        )
+        rows.append([name, *(f"{score:.1f}" for score in (*scores, np.mean(scores))), size])
+        peers += [scores] * (name not in ours)
+    best = np.max(peers, axis=0)
+    rows.append(["The better peer on each", *(f"{s:.1f}" for s in (*best, best.mean())), ""])
+    print_table(["Held out", *tables, "Mean", "Conditions"], rows)
+
+
 def optimizers(data, _):
-    """Each search alone on the same antibody, with no gradient polish and an equal budget."""
+    """Each search with an equal budget. The paper's scheme has no gradient polish."""
     tables, rows = read_tables(data, TABLES), []
-    for method in (None, "immune", "opt-ia", "clonalg", "opt-ainet", "genetic", "swarm"):
+    for method in (None, "auto", "immune", "opt-ia", "clonalg", "opt-ainet", "genetic", "swarm"):
         rows.append([method or "none"])
         for scheme in ("paper", "additive"):
-            model = Rules(scheme=scheme, optimizer=method, max_evaluations=2000, polish=False)
-            trained, held_out = [], []
-            for X, y in tables:
-                score, models = validate(model, X, y)
-                held_out.append(score)
-                folds = StratifiedKFold(10, shuffle=True, random_state=0).split(X, y)
-                trained += [m.score(X[at], y[at]) for m, (at, _) in zip(models, folds, strict=True)]
-            rows[-1] += [f"{100 * np.mean(scores):.1f}" for scores in (trained, held_out)]
-    columns = [f"{s}, {on}" for s in ("Paper's", "Additive") for on in ("training", "held out")]
-    print_table(["Optimiser", *columns], rows)
+            model = Rules(scheme=scheme, optimizer=method, max_evaluations=2000)
+            scores, models = zip(
+                *(validate(model, X, y, n_folds=5) for X, y in tables), strict=True
+            )
+            rows[-1].append(f"{100 * np.mean(scores):.1f}")
+        rows[-1].append(f"{np.mean([mean_conditions(each) for each in models]):.1f}")
+    print_table(["Optimiser, held out", "Paper's scheme", "Additive", "Its conditions"], rows)
 
 
 def regression(*_):
@@ -150,6 +174,6 @@ def speed(data, _):
 if __name__ == "__main__":
     given = arguments(__doc__, part="all", seeds=5)
     warnings.filterwarnings("ignore", "The least populated class")
-    for part in (accuracy, paper, optimizers, regression, speed):
+    for part in (accuracy, adbench, paper, optimizers, regression, speed):
         if given.part in ("all", part.__name__):
             part(given.data, given.seeds)

@@ -16,7 +16,7 @@ from nonself import InputError
 from nonself.data.schema import Schema
 from nonself.fuzzy import FuzzyRuleClassifier, FuzzyRuleRegressor, read_system, write_system
 from nonself.fuzzy.learning.antibody import Antibody
-from nonself.fuzzy.learning.growth import Scorecard
+from nonself.fuzzy.learning.growth import RuleSet
 from nonself.fuzzy.learning.partition import Partition
 from nonself.fuzzy.learning.training import Training
 from nonself.optimize import Swarm
@@ -177,7 +177,7 @@ def test_the_gradient_matches_finite_differences(is_classes):
     schema = Schema(TABLE)
     targets = np.unique(GRADE)[:, None] == GRADE if is_classes else RISK[None]
     data = Training(schema, schema.read(TABLE), targets, np.ones(len(TABLE)), is_classes)
-    card = Scorecard(Partition(data, 3), FuzzyRuleRegressor()._settings())
+    card = RuleSet(Partition(data, 3), FuzzyRuleRegressor()._settings())
     card.use_terms(card.partition.current_knots())
     card.grow()
     antibody = Antibody(card)
@@ -190,9 +190,9 @@ def test_another_search_can_be_swapped_in_and_the_model_saved(tmp_path):
     class Counting(Swarm):
         told = 0
 
-        def _learn(self, genes, losses):
-            Counting.told = self.n_evaluations
-            super()._learn(genes, losses)
+        def tell(self, losses):
+            Counting.told += len(losses)
+            super().tell(losses)
 
     model = FuzzyRuleClassifier(optimizer=Counting, max_evaluations=90).fit(TABLE, GRADE)
     assert Counting.told == 90
@@ -250,3 +250,16 @@ def test_awkward_tables_give_finite_answers(scheme, seed):
 def test_bad_settings_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         FuzzyRuleClassifier(**options).fit(TABLE, GRADE)
+
+
+def test_tuning_keeps_the_accuracy_with_a_third_fewer_conditions():
+    from sklearn.datasets import make_classification
+
+    X, y = make_classification(4600, 12, n_informative=5, flip_y=0.1, random_state=0)
+    tuned, greedy = (
+        FuzzyRuleClassifier(optimizer=optimizer, random_state=0).fit(X[:600], y[:600])
+        for optimizer in ("auto", None)
+    )
+    counts = [sum(len(rule.conditions) for rule in model.rules_) for model in (tuned, greedy)]
+    assert counts[0] <= counts[1] * 2 / 3
+    assert tuned.score(X[600:], y[600:]) > max(0.8, greedy.score(X[600:], y[600:]) - 0.01)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nonself.optimize import Clonalg, OptIA, clonal, minimize
-from nonself.optimize.space import Space
+from nonself.optimize.space import Box
 
 BOX = [(0, 1)] * 4
 
@@ -46,7 +46,7 @@ def test_per_gene_mutation_keeps_its_rate(rng):
 
 @pytest.mark.parametrize("kind", ["real", "integer", "binary"])
 def test_hypermutation_changes_exactly_the_chosen_genes(kind, rng):
-    space = Space([(0, 1 if kind == "binary" else 9)] * 6, kind)
+    space = Box([(0, 1 if kind == "binary" else 9)] * 6, kind)
     clones, chosen = rng.random((200, 6)), rng.random((200, 6)) < 0.4
     mutants = clonal.Hypermutation(space, rng).apply(clones, chosen)
     assert_array_equal(space.decode(mutants) != space.decode(clones), chosen)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nonself.checks.settings import check_positive
-from nonself.optimize.space import Space
+from nonself.optimize.space import Box
 
 GUIDED_SHARE = 0.8
 
@@ -58,7 +58,7 @@ def chance_genes(rates: np.ndarray, n_genes: int, rng: np.random.Generator) -> n
     return draws <= np.maximum(rates, draws.min(axis=1))[:, None]
 
 
-def check_decay(decay: float | None, space: Space, usual: float) -> float:
+def check_decay(decay: float | None, space: Box, usual: float) -> float:
     """Whole numbers cannot take small steps, so by default the best cell changes just one gene."""
     if decay is None:
         return float(np.log(space.size) + 1) if space.discrete.any() else usual
@@ -77,7 +77,7 @@ class Hypermutation:
     would, which gives steps the size and slant of the valley. The others step at random.
     """
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+    def __init__(self, space: Box, rng: np.random.Generator) -> None:
         self._space, self._rng = space, rng
         self._successes = rng.random((min(15 * space.size, 500), space.size))
         self._next = 0

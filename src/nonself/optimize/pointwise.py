@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from nonself.optimize.space import Space
+from nonself.optimize.space import Box
 
 MAX_CLONES = 64
 #: Failed tries for each gene before the lineage dies, and how far success may stretch that.
@@ -21,7 +21,7 @@ class PointLineage:
     """
 
     def __init__(
-        self, genes: np.ndarray, loss: float, space: Space, rng: np.random.Generator
+        self, genes: np.ndarray, loss: float, space: Box, rng: np.random.Generator
     ) -> None:
         self.best_genes, self.best_loss = genes, loss
         self._space = space

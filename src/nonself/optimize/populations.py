@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nonself.optimize.space import Space
+from nonself.optimize.space import Box
 
 #: With more genes than this, a population is too small to show its directions.
 MAX_GENES = 100
@@ -21,7 +21,7 @@ class PrincipalAxes:
         self._n_updates = 0
 
     @classmethod
-    def of(cls, space: Space, wanted: bool) -> "PrincipalAxes | None":
+    def of(cls, space: Box, wanted: bool) -> "PrincipalAxes | None":
         """None where directions mean nothing or cannot be learned."""
         useful = wanted and space.size <= MAX_GENES and not space.discrete.any()
         return cls(space.size) if useful else None
@@ -38,7 +38,7 @@ class PrincipalAxes:
 class Stagnation:
     """Tells when a population's better half has stayed level for so long that it should restart."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Box) -> None:
         # Whole numbers tie often, and need time to try each neighbour.
         self._patience = 3 + 2 * int(space.discrete.sum())
         self._level_for = 0

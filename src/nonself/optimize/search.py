@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from nonself.checks.errors import InputError
 from nonself.optimize.loop import Seeker, generator
-from nonself.optimize.space import Space
+from nonself.optimize.space import Box
 
 
 class Search(Seeker):
@@ -41,7 +41,7 @@ class Search(Seeker):
         x0: ArrayLike | None = None,
         random_state: Any = None,
     ) -> None:
-        self.space = Space(bounds, variables)
+        self.space = Box(bounds, variables)
         self.rng = generator(random_state)
         self.x0 = None if x0 is None else self.space.check_start(x0)
         self.best_x = np.full(self.space.size, np.nan)

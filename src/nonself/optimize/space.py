@@ -25,7 +25,7 @@ def _decode(genes: np.ndarray, table: np.ndarray) -> np.ndarray:
     return points
 
 
-class Space:
+class Box:
     """Bounds and kinds of variables. A whole-number variable gives each level an equal share."""
 
     def __init__(self, bounds: Any, variables: str | Sequence[str] = "real") -> None:

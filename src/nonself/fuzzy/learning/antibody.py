@@ -1,8 +1,8 @@
-"""A scorecard's points (W) and the centres (B) and widths (C) of its terms, as one antibody."""
+"""A rule set's points (W) and the centres (B) and widths (C) of its terms, as one antibody."""
 
 import numpy as np
 
-from nonself.fuzzy.learning.growth import Scorecard
+from nonself.fuzzy.learning.growth import RuleSet
 from nonself.fuzzy.learning.partition import ONE, ZERO
 from nonself.kernels.compiling import vector_kernel
 
@@ -14,35 +14,37 @@ _BLOCK = 256
 class Antibody:
     """Lays out the genes, and scores them. Only the columns that rules use have genes."""
 
-    def __init__(self, card: Scorecard) -> None:
-        self.card, self.partition = card, card.partition
-        rules, n_slopes = card.rules, self.partition.n_slopes
+    def __init__(self, rule_set: RuleSet) -> None:
+        self.rule_set, self.partition = rule_set, rule_set.partition
+        rules, n_slopes = rule_set.rules, self.partition.n_slopes
         used = {self.partition.literals[at].feature for rule in rules for at in rule}
-        self.features = np.array(sorted(f for f in used if f < card.data.n_numeric), dtype=np.intp)
+        self.features = np.array(
+            sorted(f for f in used if f < rule_set.data.n_numeric), dtype=np.intp
+        )
         pairs = np.full((len(rules), max(1, *map(len, rules)), 2), (ONE, ZERO))
         for at, rule in enumerate(rules):
             pairs[at, : len(rule)] = self.partition.rows[list(rule)]
         # The kernel's table starts with the rises that move, and then has the rows that do not.
         moving = (2 + self.features[:, None] * n_slopes + np.arange(n_slopes)).ravel()
         fixed = np.setdiff1d(pairs, moving)
-        places = np.zeros(len(card.table), dtype=np.int64)
+        places = np.zeros(len(rule_set.table), dtype=np.int64)
         places[np.concatenate([moving, fixed])] = np.arange(len(moving) + len(fixed))
         self._problem = (
-            card.data.features[self.features],
-            card.table[fixed],
+            rule_set.data.features[self.features],
+            rule_set.table[fixed],
             places[pairs],
             np.array([len(rule) for rule in rules]),
-            np.array([(rules.index(rule), k) for rule, k in card.votes]),
-            card.data.targets,
-            card.weights,
-            card.data.is_classes,
+            np.array([(rules.index(rule), k) for rule, k in rule_set.votes]),
+            rule_set.data.targets,
+            rule_set.weights,
+            rule_set.data.is_classes,
         )
-        self.n_points, self._ridges = len(card.points), card.ridges
-        self._stiffness = 2 * STIFFNESS * card.settings.regularization  # a gene moves two knots
+        self.n_points, self._ridges = len(rule_set.points), rule_set.ridges
+        self._stiffness = 2 * STIFFNESS * rule_set.settings.regularization  # a gene moves two knots
         genes = self.partition.genes[self.features]
-        self.start = np.concatenate([card.points, GENE_SCALE * genes.ravel()])
+        self.start = np.concatenate([rule_set.points, GENE_SCALE * genes.ravel()])
         limits = np.broadcast_to([[[0, 1]], [[0.002, 0.6]]], (*genes.shape, 2)).reshape(-1, 2)
-        self.bounds = np.vstack([card.points[:, None] + [-5, 5], GENE_SCALE * limits])
+        self.bounds = np.vstack([rule_set.points[:, None] + [-5, 5], GENE_SCALE * limits])
         self.start = self.start.clip(*self.bounds.T)
 
     def _split(self, antibodies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +75,7 @@ class Antibody:
 
     def adopt(self, antibody: np.ndarray) -> None:
         points, genes = self._split(antibody[None])
-        self.card.points, self.partition.genes[self.features] = points[0], genes[0]
+        self.rule_set.points, self.partition.genes[self.features] = points[0], genes[0]
 
 
 @vector_kernel

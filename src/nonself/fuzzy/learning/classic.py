@@ -17,7 +17,7 @@ from nonself.fuzzy.learning.training import (
     least_squares,
     round_to,
 )
-from nonself.fuzzy.learning.tuning import search
+from nonself.fuzzy.learning.tuning import Tuning, search
 from nonself.fuzzy.terms import FuzzyVariable, bell, constant, singleton
 
 OPERATORS = {"cloning": "static", "mutation": "per-gene", "aging": "elitist", "n_newcomers": 1}
@@ -144,5 +144,5 @@ def learn(data: Training, settings: Settings, rng: np.random.Generator) -> Draft
     def losses(antibodies: np.ndarray) -> np.ndarray:
         return np.array([grid.loss(antibody) for antibody in antibodies])
 
-    usual = ("opt-ia", OPERATORS, EVALUATIONS)
+    usual = Tuning("opt-ia", OPERATORS, EVALUATIONS)
     return grid.draft(search(losses, grid.bounds, grid.start, settings, usual, rng))

@@ -23,7 +23,7 @@ from nonself.fuzzy.learning.rule_model import (
 )
 from nonself.fuzzy.learning.training import Training, choose_rows
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 MAX_CLASSES = 100
 
@@ -51,6 +51,8 @@ class FuzzyRuleClassifier(RuleModel, BaseClassifier):
     rules_ : each prints as a sentence, and has `conditions`, `points`, `support` and `confidence`
     system_ : the rules as a `FuzzySystem`, with an output for each class
     """
+
+    _saved = Saved("fuzzy-rule-classifier", "points_")
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Grow a scorecard: add the rule that lowers the loss most, refit all points, drop idle rules.
+"""Grow a rule set: add the rule that lowers the loss most, refit all points, drop idle rules.
 
 A vote is a rule's points for one class, or for the number that is predicted. The loss is the
 negative log-likelihood with a ridge on the points, so gains and costs are in nats.
@@ -21,6 +21,7 @@ RIDGE = 0.3
 CATEGORY_COST = 0.7  # more for a crisp condition, which fits noise more easily
 SMALL = 300  # rows
 NARROW = 30  # features
+WIDTH_POWER = 3  # less let noise in, on tables of 100 to 1,000 columns
 NUMBER_PRICE = 2.0  # for a number, the noise is judged from errors that the search has shrunk
 NOT_COST = 0.25  # more for "NOT low" than for "low", which is easier to read
 AGAINST = 0.7  # and a vote against a class counts for less than one for it
@@ -30,7 +31,7 @@ SPARE_RULES = 8  # grown past the limit, so that the weakest can be dropped
 _KEEP_SHARE = 0.7  # of its cost: a vote stays more easily than it enters, or it would flicker
 
 
-class Scorecard:
+class RuleSet:
     """The first vote for each class has no conditions, and holds its base points."""
 
     def __init__(self, partition: Partition, settings: Settings) -> None:
@@ -43,12 +44,13 @@ class Scorecard:
         self.points -= self.points.mean()
         # A large table can prove tiny effects, which are still not worth a reader's time.
         self._price = settings.regularization * np.sqrt(max(1, self.data.evidence / SMALL))
+        self.reading_price = self._price
         self._price *= 1 if self.data.is_classes else NUMBER_PRICE
         features, first, last = np.array(partition.literals, dtype=int).reshape(-1, 3).T
         self._costs = CONDITION_COST + NOT_COST * (last > first)
         self._costs += CATEGORY_COST * (features >= self.data.n_numeric)
         # The more columns there are to choose from, the more a condition gains by chance.
-        self._costs *= (np.log(max(NARROW, self.data.n_offered)) / np.log(NARROW)) ** 3
+        self._costs *= (np.log(max(NARROW, self.data.n_offered)) / np.log(NARROW)) ** WIDTH_POWER
         self._columns = np.array([self.data.sources[feature][0] for feature in features])
 
     @property
@@ -103,29 +105,29 @@ class Scorecard:
             if data.is_classes:
                 scores = np.exp(scores - scores.max(axis=0))
                 scores /= scores.sum(axis=0)
-                self._chances, self._shared = scores, strengths * scores[classes]
+                self.chances, self._shared = scores, strengths * scores[classes]
             elif step == steps:
                 spare = max(len(self.weights) - len(classes), 1)
                 variance = ((data.targets - scores) ** 2).sum() / spare
                 self.weights = data.weights / max(variance, 1e-3)
-            self._errors = (data.targets - scores) * self.weights
+            self.errors = (data.targets - scores) * self.weights
             self._inverse = np.linalg.inv(self._curvature(strengths, classes) + np.diag(ridges))
             if step < steps:
-                slopes = np.einsum("vn,vn->v", strengths, self._errors[classes])
+                slopes = np.einsum("vn,vn->v", strengths, self.errors[classes])
                 change = self._inverse @ (slopes - ridges * self.points)
                 self.points = self.points + change / max(1, np.abs(change).max() / 3)
 
     def _curvature(self, strengths: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """The Hessian between some votes and those of the scorecard."""
+        """The Hessian between some votes and those of the rule set."""
         if not self.data.is_classes:
             return (strengths * self.weights) @ self.strengths.T
-        weighted = strengths * (self._chances * self.weights)[classes]
+        weighted = strengths * (self.chances * self.weights)[classes]
         same = classes[:, None] == self._classes
         return (weighted @ self.strengths.T) * same - weighted @ self._shared.T
 
     def _hessians(self) -> np.ndarray:
         if self.data.is_classes:
-            return self._chances * (1 - self._chances) * self.weights
+            return self.chances * (1 - self.chances) * self.weights
         return self.weights[None]
 
     def _signed_square(self, slopes: np.ndarray) -> np.ndarray:
@@ -136,7 +138,7 @@ class Scorecard:
 
     def _search(self, first_width: int) -> list[Vote]:
         """A beam search for promising new rules, one condition at a time."""
-        errors, hessians = self._errors.astype(np.float32), self._hessians().astype(np.float32)
+        errors, hessians = self.errors.astype(np.float32), self._hessians().astype(np.float32)
         totals = hessians.sum(axis=1, dtype=np.float64) + 1e-9
         beam: list[Vote] = self.votes[: self.n_classes]
         strengths = np.ones_like(errors)
@@ -166,7 +168,7 @@ class Scorecard:
             found += beam[:BEAM]
         return found
 
-    def _cost(self, rule: tuple[int, ...], is_new: bool) -> float:
+    def cost(self, rule: tuple[int, ...], is_new: bool) -> float:
         return self._price * (VOTE_COST + is_new * sum(self._costs[at] for at in rule))
 
     def _add_best(self, candidates: list[Vote], markup: float = 1) -> bool:
@@ -183,10 +185,10 @@ class Scorecard:
         overlaps = self._curvature(strengths, classes)
         novelty = np.einsum("vn,vn,vn->v", strengths, strengths, self._hessians()[classes])
         novelty -= ((overlaps @ self._inverse) * overlaps).sum(axis=1)
-        slopes = np.einsum("vn,vn->v", strengths, self._errors[classes])
+        slopes = np.einsum("vn,vn->v", strengths, self.errors[classes])
         ridge = RIDGE * self.settings.regularization
         gains = self._signed_square(slopes) / (2 * (np.maximum(novelty, 0) + ridge))
-        gains -= [markup * self._cost(rule, not counts[rule]) for rule, _ in candidates]
+        gains -= [markup * self.cost(rule, not counts[rule]) for rule, _ in candidates]
         hopeful = (at for at in np.argsort(-gains, kind="stable") if gains[at] > 0)
         best = next((at for at in hopeful if not self._repeats(strengths[at], classes[at])), None)
         if best is None:
@@ -208,7 +210,7 @@ class Scorecard:
     def _further_votes(self) -> list[Vote]:
         """The most promising votes of present rules for other classes."""
         strengths = self.strengths[self.n_classes :]
-        gains = (strengths @ self._errors.T) ** 2 / (strengths**2 @ self._hessians().T + RIDGE)
+        gains = (strengths @ self.errors.T) ** 2 / (strengths**2 @ self._hessians().T + RIDGE)
         counts, taken = Counter(rule for rule, _ in self.votes), set(self.votes)
         places = (divmod(flat, self.n_classes) for flat in np.argsort(-gains, axis=None).tolist())
         votes = dict.fromkeys((self.votes[self.n_classes + at][0], k) for at, k in places)
@@ -225,7 +227,7 @@ class Scorecard:
             else:
                 worth = self._signed_square(self.points) / (2 * np.diag(self._inverse))
                 worth -= [
-                    _KEEP_SHARE * self._cost(r, len(groups.get(r, ())) == 1) for r, _ in self.votes
+                    _KEEP_SHARE * self.cost(r, len(groups.get(r, ())) == 1) for r, _ in self.votes
                 ]
                 doomed = [self.n_classes + int(worth[self.n_classes :].argmin())]
                 if worth[doomed[0]] > 0:
@@ -244,4 +246,4 @@ class Scorecard:
         """What the loss would rise by without one rule, less what the rule costs."""
         points = self.points[votes]
         rise = points @ np.linalg.solve(self._inverse[np.ix_(votes, votes)], points) / 2
-        return rise - self._cost(self.votes[votes[0]][0], True)
+        return rise - self.cost(self.votes[votes[0]][0], True)

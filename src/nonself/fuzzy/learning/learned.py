@@ -17,7 +17,7 @@ from nonself.fuzzy.inference.rules import (
 from nonself.fuzzy.inference.system import FuzzySystem
 from nonself.fuzzy.learning.training import Draft
 from nonself.fuzzy.terms import FuzzyTerm, FuzzyVariable, constant, linear, trapezoid
-from nonself.persist.archive import Storable
+from nonself.persist.archive import Saved, Storable
 
 ANYTHING = "(anything)"
 
@@ -36,6 +36,8 @@ class LearnedFuzzyRule(Storable):
         For a class, they are in (or, for points against it, outside) the first class named. For a
         number, they lie on the side of the median to which the rule pushes.
     """
+
+    _saved = Saved("learned-fuzzy-rule", "conditions conclusion points support confidence")
 
     conditions: tuple[FuzzyClause, ...]
     conclusion: str

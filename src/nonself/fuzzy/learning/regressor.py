@@ -23,6 +23,7 @@ from nonself.fuzzy.learning.rule_model import (
 from nonself.fuzzy.learning.training import FAR, Draft, Training, choose_rows, round_to
 from nonself.fuzzy.terms import LARGEST
 from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import Saved
 
 
 class FuzzyRuleRegressor(RegressorMixin, RuleModel):
@@ -36,6 +37,8 @@ class FuzzyRuleRegressor(RegressorMixin, RuleModel):
 
     The other parameters, and the attributes, are those of `FuzzyRuleClassifier`.
     """
+
+    _saved = Saved("fuzzy-rule-regressor")
 
     def __init__(
         self,

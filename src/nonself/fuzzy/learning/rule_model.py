@@ -21,7 +21,7 @@ from nonself.fuzzy.learning.learned import (
     spell_term,
 )
 from nonself.fuzzy.learning.training import Draft, Settings, Training
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 
 MAX_RULES = 500
 _REASONS = 2
@@ -30,6 +30,8 @@ _BLOCK_ROWS = 1 << 15
 
 class RuleModel(Estimator):
     """What the classifier and the regressor share. `system_` makes every prediction."""
+
+    _saved = Saved(None, "system_ rules_ columns_ is_additive_")
 
     max_rules: int
     max_conditions: int

@@ -1,7 +1,7 @@
 """Hand an antibody to the optimiser that the user chose."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,25 @@ from nonself.optimize import minimize
 from nonself.optimize.methods import METHODS
 
 
+class Tuning(NamedTuple):
+    """How a scheme searches, unless the user says otherwise."""
+
+    method: str
+    options: dict[str, Any]
+    budget: int
+    variables: str = "real"
+
+
 def search(
     losses: Callable[[np.ndarray], np.ndarray],
     bounds: np.ndarray,
     start: np.ndarray,
     settings: Settings,
-    usual: tuple[str, dict[str, Any], int],
+    usual: Tuning,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """The best antibody found. `usual` is a scheme's own method, its options and its budget."""
-    usual_method, options, budget = usual
+    """The best antibody found."""
+    usual_method, options, budget, variables = usual
     method = usual_method if settings.optimizer == "auto" else settings.optimizer
     if method is None:
         return start
@@ -31,6 +40,7 @@ def search(
         bounds,
         method,
         x0=start,
+        variables=variables,
         vectorized=True,
         max_evaluations=settings.max_evaluations or budget,
         options=(options if method == usual_method else {}) | (settings.optimizer_options or {}),
