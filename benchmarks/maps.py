@@ -1,14 +1,10 @@
-"""The maps: the NS-SOM paper's experiments, the speed of the map, and the size of the report."""
+"""The maps: the NS-SOM paper's experiments, and the speed of the map."""
 
 import itertools
-import shutil
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 from common import arguments, best_seconds, print_table
 from protocols import read_classes
 from scipy.spatial.distance import cdist
@@ -18,7 +14,6 @@ from sklearn.preprocessing import scale
 
 import nonself
 from nonself.maps import NSSOM, SelfOrganizingMap
-from nonself.report import ScoreReport
 
 RATE = 0.05
 VERDICTS = ("normal", "known", "unknown")
@@ -126,35 +121,6 @@ def speed(sigmas):
     print_table(["Map", "Seconds", "Times ours", "Quantisation error", "Topographic error"], rows)
 
 
-def report():
-    rows = []
-    for n_rows, n_columns in [(200, 30), (20_000, 30), (1_000_000, 30), (20_000, 1_000)]:
-        X = pl.DataFrame(clusters(min(n_rows, 50_000) + 4_000, n_columns))
-        model, batch = nonself.ImmuneDetector(random_state=0).fit(X[:4_000]), X[4_000:]
-        assessed = model.assess(batch)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "report.html"
-
-            def build(model=model, batch=batch, assessed=assessed, n_rows=n_rows, path=path):
-                page = ScoreReport(model)
-                for _ in range(n_rows // len(batch)):
-                    page.add(batch, assessed)
-                page.write(path)
-
-            seconds = best_seconds(build, 2)
-            figures = seconds, path.stat().st_size / 1e6, seconds_to_open(path)
-        rows.append([f"{n_rows:,}", f"{n_columns:,}", *(f"{figure:.2f}" for figure in figures)])
-    print_table(["Rows", "Columns", "Seconds to write", "MB", "Seconds to open"], rows)
-
-
-def seconds_to_open(path):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        return best_seconds(lambda: page.goto(path.as_uri()))
-
-
 if __name__ == "__main__":
     options = arguments(__doc__, part="all", first_seed=0, seeds=100, sigmas="5")
     if options.part in ("all", "paper"):
@@ -162,5 +128,3 @@ if __name__ == "__main__":
         paper(options.data, seeds, [NSSOM, nonself.ImmuneDetector])
     if options.part in ("all", "speed"):
         speed([float(sigma) for sigma in options.sigmas.split(",")])
-    if options.part in ("all", "report"):
-        report()

@@ -74,7 +74,8 @@ def aisp_variable(X, y):
 def aisp_airs(X, y):
     from aisp.csa import AIRS
 
-    return aisp(AIRS(150, 10, 4 / len(X), 2, 0.2, max_iters=10, seed=0), X, y.astype(int))
+    first_cells = 1.5 / np.bincount(y).min()  # a share of each class, which must give it one
+    return aisp(AIRS(150, 10, first_cells, 2, 0.2, max_iters=10, seed=0), X, y.astype(int))
 
 
 def aisp_network(X, y):

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from nonself.data.schema import Schema
 from nonself.data.spaces import learn_space
 from nonself.kernels.affinity import pairwise
-from nonself.kernels.curves import Curves
+from nonself.kernels.curves import BrokenLines
 
 
 def distances(values, metric, scaling="unit", n_bins=4):
@@ -44,7 +44,7 @@ def test_curves_match_numpy_at_every_length():
     values = rng.normal(size=(150, 40))
     values[:3] = [[np.nan], [np.inf], [-np.inf]]
     values[3, 1:] = [knots[len(knots) // 2] for knots, _ in lines]
-    bent = Curves(np.arange(1, 40), lines)(values)
+    bent = BrokenLines(np.arange(1, 40), lines)(values)
     assert_array_equal(bent[:, 0], values[:, 0])
     assert np.isnan(bent[0]).all()
     for column, line in enumerate(lines, 1):

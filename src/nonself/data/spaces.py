@@ -12,7 +12,7 @@ from nonself.data.encoding import FAR, Encoder
 from nonself.data.scaling import LARGEST, quantile_sample, summarise
 from nonself.data.schema import Schema
 from nonself.kernels.affinity import HAMMING
-from nonself.kernels.curves import Curves
+from nonself.kernels.curves import BrokenLines
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
@@ -32,7 +32,7 @@ _RANK_KNOTS = 256
 _MOST_FLOAT64_DIMS = 128
 
 
-class Space(Storable):
+class CellSpace(Storable):
     """Where a textbook algorithm's cells live.
 
     Attributes
@@ -114,7 +114,7 @@ class Space(Storable):
         require(self.low.shape == self.high.shape == self.numbers.shape, "range")
 
 
-class RealSpace(Space):
+class RealSpace(CellSpace):
     """Scaled numbers and one-hot categories, whitened for the Mahalanobis distance."""
 
     _saved = Saved("real-space", "knots encoder box whitening colouring")
@@ -167,17 +167,17 @@ class RealSpace(Space):
         return self._curves[0](values) if self.knots else values
 
     @cached_property
-    def _curves(self) -> tuple[Curves, Curves]:
+    def _curves(self) -> tuple[BrokenLines, BrokenLines]:
         """From values to ranks, and back."""
         back = [(ranks, levels) for levels, ranks in self.knots]
-        return Curves(self.numbers, self.knots), Curves(self.numbers, back)
+        return BrokenLines(self.numbers, self.knots), BrokenLines(self.numbers, back)
 
     def _check_state(self) -> None:
         super()._check_state()
         require(not self.knots or self._curves, "ranks")
 
 
-class SymbolSpace(Space):
+class SymbolSpace(CellSpace):
     """One symbol a column, for the Hamming distance: a category, or a number's quantile bin."""
 
     _saved = Saved("symbol-space", "bins n_symbols")
@@ -216,7 +216,7 @@ def learn_space(
     scaling: str,
     n_bins: int,
     bounds: Any = None,
-) -> Space:
+) -> CellSpace:
     """Fit the space of a named `metric`, or of the Minkowski distance of that order."""
     check_choice("scaling", scaling, ("unit", "standard", "rank", "none"))
     check_count("n_bins", n_bins, least=2)

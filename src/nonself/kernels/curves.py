@@ -10,7 +10,7 @@ from nonself.persist.archive import require
 _BLOCK = 64  # rows searched together, so that their memory reads overlap
 
 
-class Curves:
+class BrokenLines:
     """What `np.interp` gives, for each of `columns` and its pair of rising knots and heights."""
 
     def __init__(self, columns: np.ndarray, lines: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:

@@ -16,7 +16,7 @@ from nonself.detectors.sequences.matching import (
     ChunkRule,
     ContiguousRule,
     HammingRule,
-    Rule,
+    MatchingRule,
     WindowRule,
     roomy_r,
     usual_length,
@@ -114,6 +114,13 @@ class SequenceDetector(BaseDetector):
     def n_detectors_(self) -> int:
         return self.rule_.n_detectors
 
+    @property
+    def roles_(self) -> dict[str, str]:
+        """The column that holds the sequences, if it has a name, and those that name the rows."""
+        self._require_fitted()
+        named = {} if self.column_ is None else {self.column_: "sequence"}
+        return named | dict.fromkeys(self.identifiers_, "identifier")
+
     def remember_identifiers(self, names: Sequence[str]) -> None:
         """Note the table's columns that name its rows, for commands to show beside verdicts."""
         self.identifiers_ = list(names)
@@ -169,7 +176,7 @@ class SequenceDetector(BaseDetector):
         rule = self._learn_rule(values, *self._sizes())
         self._settled = rule.r, rule.length
         scores = super()._fit_and_score_unseen(values, rng)
-        self.rule_: Rule = rule
+        self.rule_: MatchingRule = rule
         if not rule.n_detectors and not isinstance(rule, WindowRule):
             warnings.warn(f"Every detector matches self at r={rule.r}. Raise r.", stacklevel=2)
         return scores
@@ -190,7 +197,7 @@ class SequenceDetector(BaseDetector):
             sizes.append(None if is_auto(value) else int(value))
         return sizes[0], sizes[1]
 
-    def _learn_rule(self, own: Sequences, r: int | None, length: int | None) -> Rule:
+    def _learn_rule(self, own: Sequences, r: int | None, length: int | None) -> MatchingRule:
         matching = self.matching
         matching = f"r-{matching}" if matching in ("chunk", "contiguous") else matching
         check_choice("matching", matching, ("window", "r-chunk", "r-contiguous", "hamming"))

@@ -22,14 +22,14 @@ _ESCAPE = 2.0  # the weight of the shorter context, for each distinct symbol see
 _RARITY_FORGIVEN = 0.75
 
 
-class Evidence(NamedTuple):
+class SymbolEvidence(NamedTuple):
     """For each symbol: its part in the score, and the length of the foreign string ending there."""
 
     costs: np.ndarray
     reaches: np.ndarray
 
 
-class Rule(Storable):
+class MatchingRule(Storable):
     _saved = Saved(None)
 
     r: int
@@ -48,7 +48,7 @@ class Rule(Storable):
         """How many detectors match each sequence."""
         raise NotImplementedError
 
-    def evidence(self, sequences: Sequences) -> Evidence:
+    def evidence(self, sequences: Sequences) -> SymbolEvidence:
         raise NotImplementedError
 
     def patterns(self) -> Iterator[tuple[int, list[int]]]:
@@ -56,7 +56,7 @@ class Rule(Storable):
         raise NotImplementedError
 
 
-class WindowRule(Rule):
+class WindowRule(MatchingRule):
     """A detector is any `r` symbols that self never has in a row, and matches anywhere."""
 
     _saved = Saved("window-rule", "automaton")
@@ -79,10 +79,10 @@ class WindowRule(Rule):
         depths = self.automaton.nodes.depths[self.automaton.walk(sequences)[0]]
         return sequences.sums(depths < self.r) - np.minimum(sequences.lengths, self.r - 1)
 
-    def evidence(self, sequences: Sequences) -> Evidence:
+    def evidence(self, sequences: Sequences) -> SymbolEvidence:
         states, costs = self.automaton.walk(sequences, *self._prices)
         depths = self.automaton.nodes.depths[states]
-        return Evidence(costs, _shortest_foreign(depths, sequences.positions() == 0, self.r))
+        return SymbolEvidence(costs, _shortest_foreign(depths, sequences.positions() == 0, self.r))
 
     def patterns(self) -> Iterator[tuple[int, list[int]]]:
         return self.automaton.shortest_absent()
@@ -109,7 +109,7 @@ class WindowRule(Rule):
         require(self.automaton.n_roots == 1, "automaton")
 
 
-class _PieceRule(Rule):
+class _PieceRule(MatchingRule):
     """Detectors of one `length`, which meet a longer sequence a piece at a time.
 
     Pieces are rows of a matrix. A short one is padded with `n_symbols + 1`, which matches nothing.
@@ -140,13 +140,15 @@ class _PieceRule(Rule):
         sums = starts.sums(self._count(pieces).astype(object))
         return sums.astype(np.int64) if sums.max(initial=0) < 1 << 63 else sums
 
-    def evidence(self, sequences: Sequences) -> Evidence:
+    def evidence(self, sequences: Sequences) -> SymbolEvidence:
         pieces, starts = self._cut(sequences, self._stride)
         costs = self._cost(pieces)
         unseen, real = pieces == self.n_symbols, pieces <= self.n_symbols
         reaches = np.where(unseen, 1, self._reaches(pieces)) * (costs > 0)[:, None] * real
         rows, columns = np.nonzero(reaches)
-        found = Evidence(np.zeros(len(sequences.codes)), np.zeros(len(sequences.codes), np.intp))
+        found = SymbolEvidence(
+            np.zeros(len(sequences.codes)), np.zeros(len(sequences.codes), np.intp)
+        )
         at = starts.codes[rows] + columns
         np.maximum.at(found.reaches, at, reaches[rows, columns])
         np.add.at(found.costs, at, costs[rows] / np.bincount(rows)[rows])

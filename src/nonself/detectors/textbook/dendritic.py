@@ -28,7 +28,7 @@ class Stream(NamedTuple):
     names: list[Any] | None
 
 
-class Context(NamedTuple):
+class CellLife(NamedTuple):
     """The mean signals that a cell met while it held an antigen, in rows `[start:stop]`."""
 
     start: int
@@ -212,7 +212,7 @@ class DendriticCells(BaseDetector):
         worst = order[stream.antigens[order].searchsorted(stream.antigens[rows])]
         means = sums[worst] / np.diff(lives[worst])
         lines = zip(lives[worst].tolist(), means.tolist(), strict=True)
-        return [[Context(*life, *signals)] for life, signals in lines]
+        return [[CellLife(*life, *signals)] for life, signals in lines]
 
     def _check_state(self) -> None:
         require(self.lifespans_.ndim == 1 and self.lifespans_.dtype == float, "lifespans")

@@ -7,7 +7,7 @@ import numpy as np
 
 from nonself.base.detector import BaseDetector
 from nonself.checks.settings import check_amount, check_count, is_auto
-from nonself.data.spaces import Space, learn_space
+from nonself.data.spaces import CellSpace, learn_space
 from nonself.detectors.censoring import Draw, Survivors, censor, count_probes, mutate, self_radius
 from nonself.kernels.affinity import HAMMING, depth, nearest
 from nonself.kernels.threads import map_blocks
@@ -77,7 +77,7 @@ class SelectionDetector(BaseDetector):
 
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
         check_count("n_detectors", self.n_detectors)
-        self.space_: Space = learn_space(
+        self.space_: CellSpace = learn_space(
             values, self.schema_, self.metric, self.scaling, self.n_bins, self.bounds
         )
         own = self.space_.embed(values)
