@@ -27,7 +27,7 @@ _COMMANDS = {
     "tour": ("tour:tour", "Find a short tour through a set of places."),
     "bayes": ("bayes:bayes", "Query a Bayesian network."),
 }
-_WITHOUT_KERNELS = ("bayes", "help_print", "version_print")
+_WITHOUT_KERNELS = ("bayes", "ratios", "scores", "help_print", "version_print")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

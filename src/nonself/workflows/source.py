@@ -16,7 +16,6 @@ from nonself.checks.errors import InputError
 from nonself.io.sources import is_stream
 from nonself.stats.pool import Pool, Sample
 from nonself.stats.sampling import sample_size
-from nonself.workflows import models
 from nonself.workflows.progress import note, progress
 
 Answer = TypeVar("Answer")
@@ -43,6 +42,8 @@ class Source:
 
     def read_for(self, model: Any) -> "Source":
         """Read just the columns that `model` takes as numbers as numbers, and in one pass."""
+        from nonself.workflows import models  # estimators are slow to import, and not always needed
+
         schema = models.schema_of(model)
         units = dict(schema.units) if schema else {}
         return replace(self, numbers=models.number_columns(model), units=units)
