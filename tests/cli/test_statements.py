@@ -86,7 +86,7 @@ def test_the_options_in_pairs(run, command, layout):
         *(["--decimal", ","], ["--separator", ";"], ["--encoding", "cp1252"]),
     ]
     if command == "scores":
-        options += [["--unit", 1e3], ["--price-index", 500], ["--top", 0]]
+        options += [["--unit", 1e3], ["--price-index", 500], ["--top", 0], ["--report", "r.html"]]
     always = "in", "--firm", "co", "--year", "when", "--map", "X=net income"
     for one, other in random.Random(0).sample(list(itertools.combinations(options, 2)), 10):
         output = [] if "-o" in one else ["-o", "out.csv"]
@@ -95,6 +95,7 @@ def test_the_options_in_pairs(run, command, layout):
         column, value = ("current_ratio", 2) if command == "ratios" else ("zmijewski", -1.5342)
         assert found[column][0] == pytest.approx(value, abs=1e-4)
         assert [bool(text) for text in found["checks"]] == [False, False, True]
+        assert "--report" not in one + other or "Zmijewski" in Path("r.html").read_text("utf-8")
         assert "--id" not in one + other or found["Desk"][0] == "01"
         assert "--trace" not in one + other or "Total assets" in Path("trace.csv").read_text(
             "utf-8"

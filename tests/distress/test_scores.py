@@ -125,7 +125,7 @@ def test_a_refit_names_what_a_row_lacks(firms):
     assessed = refit.assess(firms[:1])
     assert (*assessed["verdict"], *assessed["reasons"]) == (
         "undefined",
-        "lacks previous net income",
+        "lacks the years before",
     )
     with pytest.raises(nonself.InputError, match="Row 1 lacks"):
         refit.predict(firms[:1])

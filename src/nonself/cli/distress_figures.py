@@ -58,6 +58,7 @@ def scores(
     /,
     *,
     output: options.Output = None,
+    report: options.Report = None,
     unit: own.Unit = None,
     price_index: own.PriceIndex = None,
     top: own.Top = options.TOP,
@@ -78,7 +79,7 @@ def scores(
     from nonself.workflows.source import Source
 
     source = Source(table, ids, decimal, sheet, separator=separator, encoding=encoding)
-    output = _checked(table, mapping, output, trace, draft_map)
+    output = _checked(table, mapping, output, trace, draft_map, report)
     meanings = work.read_mapping(mapping, firm, year)
     if draft_map:
         _print_draft(work.write_draft_map(source, meanings, draft_map), draft_map, json)
@@ -86,11 +87,17 @@ def scores(
     figures = work.write_scores(
         source, meanings, unit, price_index, output=output, trace=trace, top=top
     )
+    if report:
+        from nonself.workflows.firms import report_scores
+
+        report_scores(source, meanings, report, unit, price_index)
     with terminal.aside(output == Path("-")):
         if json:
-            terminal.print_json(_as_json(figures, output) | {"zones": figures.zones})
+            terminal.print_json(
+                _as_json(figures, output) | {"zones": figures.zones, "report": report}
+            )
             return
-        _print_facts(figures, output, trace)
+        _print_facts(figures, output, trace, report)
         terminal.say()
         terminal.table(
             ["score", "distress", "grey", "safe", "without a zone"],
@@ -102,22 +109,30 @@ def scores(
 
 
 def _checked(
-    table: Path, mapping: Sequence[str], output: Path | None, trace: Path | None, draft: Path | None
+    table: Path,
+    mapping: Sequence[str],
+    output: Path | None,
+    trace: Path | None,
+    draft: Path | None,
+    report: Path | None = None,
 ) -> Path | None:
     """Refuse outputs that cannot be written, and give the main one."""
+    from nonself.io.sources import is_stream
     from nonself.workflows.outputs import check_outputs
     from nonself.workflows.statements import mapping_files
 
-    if draft and (output or trace):
+    if draft and (output or trace or report):
         raise InputError("--draft-map writes only the map: leave out the other outputs.")
     if Path("-") in (trace, draft):
         raise InputError("Give --trace and --draft-map the name of a file.")
+    if report and is_stream(table):
+        raise InputError("--report reads the statements twice, so it needs a file, not a pipe.")
     if trace and output and trace.resolve() == output.resolve():
         raise InputError(f"Two outputs are both named {output}.")
     if draft and draft.exists():
         raise InputError(f"{draft} exists, and may hold your edits. Give the draft a new name.")
     for path in (output, trace, draft):
-        check_outputs([table, *mapping_files(mapping)], table=path)
+        check_outputs([table, *mapping_files(mapping)], report, table=path)
     return Path("-") if output is None and table == Path("-") else output
 
 
@@ -129,12 +144,14 @@ def _print_draft(draft: Any, path: Path, json: bool) -> None:
     terminal.say("", f"Fill in the items that you need in {path}, and give it to --map.")
 
 
-def _print_facts(figures: "Figures", output: Path | None, trace: Path | None) -> None:
+def _print_facts(
+    figures: "Figures", output: Path | None, trace: Path | None, report: Path | None = None
+) -> None:
     from nonself.cli.findings import written
     from nonself.distress.statements.summary import describe
 
     account = describe(figures.statements, "Not matched", figures.checks)
-    files = [*written(scored_table=output), *([("Trace", trace)] if trace else [])]
+    files = [*written(scored_table=output, report=report), *([("Trace", trace)] if trace else [])]
     terminal.facts([("Rows read", figures.n_rows), *account, *files])
 
 

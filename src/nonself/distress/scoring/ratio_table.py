@@ -17,6 +17,7 @@ _LARGEST_USUAL = {
     **{"cash_to_assets": 2.5, "liabilities_to_assets": 8, "retained_earnings_to_assets": 8},
     **{"current_ratio": 40, "quick_ratio": 40, "gross_margin": 8},
 }
+_IN_NO_SCORE = ("quick_ratio", "gross_margin")
 
 
 def ratios(
@@ -80,10 +81,10 @@ def refuse_percentages(statements: Statements) -> None:
         sizes = np.abs(statements[name])
         is_large = (sizes > _LARGEST_USUAL[name]).sum() > 0.6 * (sizes >= 0).sum()
         if is_large and statements.lacking(FORMULAS[name].needs):
-            raise InputError(
-                f"Column {statements.matched[name]!r} seems to be in per cent. Ratios must be "
-                "fractions: write 0.15 or 15%, not 15."
-            )
+            doubt = f"Column {statements.matched[name]!r} seems to be in per cent."
+            if name not in _IN_NO_SCORE:
+                raise InputError(f"{doubt} Ratios must be fractions: write 0.15 or 15%, not 15.")
+            statements.notes.append(doubt)
 
 
 def ratio_columns(statements: Statements) -> Results:

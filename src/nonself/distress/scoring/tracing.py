@@ -64,6 +64,7 @@ def map_table(statements: Statements, mapping: Mapping[str, str] | None) -> pl.D
     for figure, label in statements.matched.items():
         if figure in ROLES and statements.reading.is_joined:
             continue
+        label = statements.reading.labels.get(figure, [label])[0]
         # Naming one of several lines would shut out the others, and "Total" is many lines.
         is_only = figure in ROLES or len(set(statements.reading.labels[figure])) == 1
         is_named = label in (mapping or {}) or recognise(label) or not statements.reading.is_joined

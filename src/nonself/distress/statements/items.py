@@ -78,4 +78,5 @@ IDENTITIES = (
 
 def words(name: str) -> str:
     """An item or a ratio as it is written in a sentence."""
-    return name.replace("_", " ").replace("ebitda", "EBITDA").replace("ebit", "EBIT")
+    text = name.replace("_", " ").replace("last years", "last year's")
+    return text.replace("ebitda", "EBITDA").replace("ebit", "EBIT")

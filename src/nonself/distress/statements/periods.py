@@ -12,7 +12,7 @@ from nonself.data.columns import MISSING_WORDS, Columns, factorize
 from nonself.distress.statements.findings import Findings
 from nonself.distress.statements.history import firm_year_keys
 from nonself.distress.statements.items import MONTHS, QUARTER, YEAR
-from nonself.distress.statements.wording.dates import Period, parse_periods
+from nonself.distress.statements.wording.dates import Period, from_serial, parse_periods
 from nonself.distress.statements.wording.naming import Meaning
 
 # A year of 52 or 53 weeks may end this many days into the month after the one it stands for.
@@ -20,8 +20,6 @@ _SPILL = np.timedelta64(14, "D")
 _FIRST_YEAR = 1850
 _MOST_NUMBERED = 1_000  # periods may also be numbered from 0 or 1
 _LONELY = 10  # years from all the others, for a year that hardly any row has
-_SPREADSHEET_DAYS = range(20_000, 70_000)  # dates from 1954 to 2091 that have lost their format
-_SPREADSHEET_ZERO = datetime.date(1899, 12, 30)
 
 
 @dataclass
@@ -111,11 +109,11 @@ def read_periods(
 
 
 def _tells_apart(dates: Periods, periods: Periods) -> bool:
-    """Whether dates are the ends of the periods: near a month's end, and in about their year."""
+    """Whether nearly all dates are the ends of the periods: near a month's end, in their year."""
     known = ~np.isnat(dates.ends)
     days = (dates.ends - dates.ends.astype("datetime64[M]")).astype(int)[known]
     apart = np.abs(dates.end_months // 12 - periods.years)[known]
-    return bool(((days > 22) | (days < 7)).all() and not (apart > 1).any())
+    return bool((((days > 22) | (days < 7)) & ~(apart > 1)).mean() > 0.9)
 
 
 def _read_column(
@@ -150,8 +148,7 @@ def _spelled(text: str, role: str) -> str:
         return text
     if role != YEAR:
         return f"q{text}" if role == QUARTER else f"{text} months"
-    is_date = int(text) in _SPREADSHEET_DAYS
-    return str(_SPREADSHEET_ZERO + datetime.timedelta(int(text))) if is_date else text
+    return str(from_serial(text) or text)
 
 
 def settle_years(periods: Periods, firms: np.ndarray, findings: Findings) -> None:

@@ -87,7 +87,7 @@ def polars_columns(results: Results) -> dict[str, pl.Series]:
 
 def _polars_column(name: str, cells: Column) -> pl.Series:
     if isinstance(cells, Worded):
-        return pl.Series(name, cells.texts, dtype=pl.String).gather(cells.codes)
+        return pl.Series(name, cells.texts, dtype=pl.String).gather(cells.codes.astype(np.uint32))
     if isinstance(cells, Years):
         return pl.Series(name, cells.values, nan_to_null=True).cast(pl.Int64)
     return pl.Series(name, cells, nan_to_null=True)

@@ -217,7 +217,7 @@ class Statements:
             values = self._given.get(name)
             if values is None:
                 values = self._compute(name)
-            elif np.isnan(values).any():
+            elif (name in FORMULAS or name.startswith(PREVIOUS)) and np.isnan(values).any():
                 values = np.where(np.isnan(values), self._compute(name), values)
             if name not in self._given and (reasons := self._reasons(name)):
                 values = np.where(any_reason(reasons, self.n_rows), np.nan, values)

@@ -134,8 +134,9 @@ def traced(statements: "Statements") -> list[str]:
 
 
 def sources(statements: "Statements") -> Worded:
+    is_joined = statements.reading.is_joined  # a table's column is the source of its blanks too
     columns = {
-        words(figure): origins(statements, figure)
+        words(figure): origins(statements, figure) if is_joined else statements.origins[figure]
         for figure in traced(statements)
         if figure in ITEMS and figure not in _HELPERS
     }

@@ -23,11 +23,12 @@ class Accounts:
     def __init__(self, reading: Reading, n_rows: int) -> None:
         self.values, self.origins = dict(reading.values), dict(reading.origins)
         self.findings, self.n_rows = reading.findings, n_rows
+        self._blank = np.broadcast_to(np.nan, n_rows)
         self.derived: list[str] = []
         self.notes: list[str] = []
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self.values.get(name, np.broadcast_to(np.nan, self.n_rows))
+        return self.values.get(name, self._blank)
 
     def has(self, *names: str) -> bool:
         return all(name in self.values for name in names)
@@ -67,14 +68,18 @@ class Accounts:
     def derive(self, identities: Iterable[Identity]) -> None:
         for identity in identities:
             item = identity.item
-            if not self.has(*identity.parts) or (self.has(item) and not np.isnan(self[item]).any()):
+            if not self.has(*identity.parts):
+                continue
+            fills = np.isnan(self[item]) if self.has(item) else np.ones(self.n_rows, dtype=bool)
+            if item in self.findings.failed:
+                fills &= ~self.failed(item)
+            if self.has(item) and not fills.any():
                 continue
             new = self[identity.first]
             if identity.sign:
                 new = (np.add if identity.sign > 0 else np.subtract)(new, self[identity.second])
-            fills = np.isnan(self[item]) & ~np.isnan(new)
-            if item in self.findings.failed:
-                fills &= ~self.failed(item)
+            if self.has(item):
+                fills &= ~np.isnan(new)
             self.put(item, new, fills, str(identity).partition(" = ")[2])
             if item in NEVER_NEGATIVE:
                 self.fail([item], f"{words(item)} is negative", self[item] < 0)

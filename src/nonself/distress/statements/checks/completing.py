@@ -1,5 +1,7 @@
 """Complete the items of each row, and withhold those that do not add up."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nonself.distress.statements.checks.accounts import Accounts
@@ -40,12 +42,13 @@ def complete(reading: Reading, n_rows: int) -> Accounts:
         _tidy_signs(books, reading)
         _drop_misnamed(books)
         balanced = check_balance(books, reading.owners)
-        _check_parts(books, balanced)
+        _check_parts(books, balanced, _PARTS)
         _check_scales(books)
         before = dict(books.values), dict(books.origins), list(books.derived)
         books.derive(IDENTITIES)
         # A total that was worked out must hold its parts too, or nothing may follow from it.
-        if _check_parts(books, balanced):
+        new = {name for name in books.values if books[name] is not before[0].get(name)}
+        if _check_parts(books, balanced, [pair for pair in _PARTS if new & {*pair}]):
             books.values, books.origins, books.derived = before
             for name in books.findings.failed.keys() & books.values.keys():
                 books.values[name] = np.where(books.failed(name), np.nan, books[name])
@@ -102,10 +105,10 @@ def _drop_misnamed(books: Accounts) -> None:
                 books.values[rest] = np.where(lacks_known, np.nan, books[rest])
 
 
-def _check_parts(books: Accounts, balanced: np.ndarray) -> bool:
+def _check_parts(books: Accounts, balanced: np.ndarray, pairs: Sequence[tuple[str, str]]) -> bool:
     """Either the part or the total is wrong, unless other sums confirm the total."""
     found = False
-    for part, total in _PARTS:
+    for part, total in pairs:
         if (
             books.has(part, total)
             and (exceeds := books[part] > books[total] * (1 + ROUNDING)).any()

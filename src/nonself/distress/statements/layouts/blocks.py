@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 from nonself.checks.errors import InputError
 from nonself.data.columns import as_text, fold
 from nonself.distress.statements.items import CURRENCY, FIRM, ROLES, UNIT, VOCABULARY, YEAR
-from nonself.distress.statements.wording.dates import Period, parse_period, parse_periods
+from nonself.distress.statements.wording.dates import (
+    Period,
+    from_serial,
+    parse_period,
+    parse_periods,
+)
 from nonself.distress.statements.wording.headings import (
     ASIDE,
     Measure,
@@ -30,6 +35,7 @@ _FOOTNOTE = re.compile(r"\[\d+\]")
 _OF_SHARES = re.compile(
     r"^(?!\W*in ).*\bshares?\b(?! in \w+, )|par value|\d,\d|[$£€] ?(?!000)[\d.]"
 )
+_LONGEST_AMOUNT = 40
 _LONGEST_TITLE = 200
 _ROWS_ABOVE = 3  # of a header, that may still say something of its columns
 _SPANNING = re.compile(r"month|week|year|quarter|group|company|consolidated|parent|standalone")
@@ -69,7 +75,16 @@ class Block:
 
 
 def is_amount(cell: Any) -> bool:
-    return cell == cell if type(cell) in (int, float) else bool(_AMOUNT.fullmatch(str(cell)))
+    if type(cell) in (int, float):
+        return cell == cell
+    return len(text := str(cell)) <= _LONGEST_AMOUNT and bool(_AMOUNT.fullmatch(text))
+
+
+def _with_dates(cells: dict[int, Any]) -> dict[int, Any]:
+    """The cells as dates, if they are all the serial numbers of days at the end of a month."""
+    dates = {at: from_serial(as_text(cell) or "") for at, cell in cells.items()}
+    are_ends = len(dates) > 1 and all(date and date.day >= 28 for date in dates.values())
+    return {at: str(date) for at, date in dates.items()} if are_ends else cells
 
 
 class Scanner:
@@ -98,6 +113,8 @@ class Scanner:
                 continue
             firm = left.pop(self._firm_at, None) if self._firm_at is not None else None
             label = " ".join(left.get(self.label_at, next(iter(left.values()), "")).split())
+            if self._role(label) == YEAR or not (self._dated or self._role(label)):
+                right = _with_dates(right)
             if self._is_header(label, right):
                 self._take_header(number, left, right)
             elif any(map(is_amount, (cells := self._cells(right)).values())):

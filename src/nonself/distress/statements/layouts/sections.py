@@ -18,6 +18,10 @@ _SECTIONS = (
     *("sales", "cost_of_sales", "inventory", "receivables"),
 )
 _CURRENT_ONLY = ("receivables", "inventory", "cash")
+_IN_CASH_FLOWS = (
+    *("", "net_income", "pretax_profit", "depreciation", "interest_expense", "minority_interest"),
+    *("receivables", "inventory", "working_capital", "operating_cash_flow"),
+)
 _DEBT = re.compile(r"(?:interest bearing |bank )?(?:loans and )?(?:borrowings|loans|debt)")
 _PER_SHARE = re.compile(r"per (?:\w+ ){0,3}(?:share|unit)|\beps\b")
 _ROUNDING = 0.005
@@ -72,7 +76,7 @@ def _without_movements(
     end = figures.index("operating_cash_flow")
     is_whole = any(re.search("investing|financing", plain(entry.label)) for entry in entries[end:])
     for start in reversed(range(end)):
-        if entries[start].statement or figures[start] in ("total_assets", "equity", "sales"):
+        if entries[start].statement or figures[start] not in _IN_CASH_FLOWS:
             break
         if figures[start] in ("net_income", "pretax_profit", "depreciation"):
             for at, meaning in enumerate(found[start:end], start):

@@ -62,7 +62,7 @@ def read_statements(given: Any, context: Context, options: Mapping[str, Any]) ->
             return found
         given = Opener(context, {**options, "sheet": found.sheet}).table(Path(given))
         context = replace(context, heading=found.heading)
-    elif isinstance(given, Mapping) and isinstance(given.get("facts"), Mapping):
+    elif type(given) is dict and isinstance(given.get("facts"), Mapping):
         return join([read_facts(given, replace(context, name="The dict"))], context.note)
     else:
         given = as_table(given)

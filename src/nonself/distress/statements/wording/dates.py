@@ -39,6 +39,8 @@ _NO_RESULT = re.compile(
     r"change|growth|%|\b(?:vs|yoy|cagr|variance|estimated?|forecast|budget|plan|projected)\b"
     r"|\d ?\(?[efp]\)?$"
 )
+_SPREADSHEET_DAYS = range(20_000, 70_000)  # 1954 to 2091
+_SPREADSHEET_ZERO = datetime.date(1899, 12, 30)
 _LONGEST = 80
 _WEEKS_IN_A_MONTH = 52 / 12
 DAYS_IN_A_MONTH = 365.25 / 12
@@ -78,6 +80,12 @@ def parse_periods(texts: Sequence[str]) -> list[Period]:
         day_first = any(pair[2] == "." for pair in pairs) or len(ones) == 1 < len(twos)
     spans = all(_is_span(found) for text in texts if (found := _YEAR_AND_TWO.search(text)))
     return [parse_period(text, day_first, spans) for text in texts]
+
+
+def from_serial(text: str) -> datetime.date | None:
+    """A spreadsheet's date that has lost its format, such as 45291."""
+    is_date = text.isdecimal() and len(text) == 5 and int(text) in _SPREADSHEET_DAYS
+    return _SPREADSHEET_ZERO + datetime.timedelta(int(text)) if is_date else None
 
 
 def _is_span(found: re.Match[str]) -> bool:
