@@ -14,6 +14,7 @@ from nonself.distress.models.signals import (
     CANDIDATES,
     MARKET,
     SIGNALS,
+    UNLISTED_ONLY,
     of_theme,
     risky_side,
     signal,
@@ -191,6 +192,7 @@ def learn_ratios(
     quoted = ~np.isnan(rows.values[:, market]).all(axis=1)
     if min(rows.failed[quoted].sum(), (~rows.failed[quoted]).sum()) >= FEWEST_FAILURES:
         some = rows if quoted.all() else rows.take(quoted)
+        shapes = [shape for shape in shapes if names[shape.column] not in UNLISTED_ONLY]
         if found := learn_curves(some, shapes, rng, thorough=thorough):
             listed, unseen[quoted] = found
     return RatioCurves(unlisted, listed, market), unseen

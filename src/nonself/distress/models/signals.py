@@ -47,6 +47,7 @@ SIGNALS = {
     "loss_to_market_value": Signal(MARKET),
     "market_value_growth": Signal(MARKET),
 }
+UNLISTED_ONLY = ("liabilities_to_assets_change",)  # beside a market value it adds only noise
 # These count only as far as the user's own failures show that they should.
 CANDIDATES = {
     "cash_to_assets": Signal(LIQUIDITY),
