@@ -12,6 +12,7 @@ from nonself.fuzzy import FuzzyRuleRegressor
 from nonself.persist.archive import Saved, require
 
 MAX_RULES = 12
+LACKING = "A firm that lacks a rule's figure gets its points from the full model instead."
 
 _MAX_CONDITIONS = 3
 _MOST_TAUGHT = 20_000
@@ -81,7 +82,8 @@ class RuleCard(Rater):
         return f"{points:.1f} points, {super().describe_cut(cut, base_rate)}"
 
     def describe(self) -> list[str]:
-        return self.rules.describe().splitlines()
+        lacking = ["", LACKING] if self.teacher else []
+        return self.rules.describe().splitlines() + lacking
 
     def fits(self, width: int) -> bool:
         return self.rules.schema_.width == width and (not self.teacher or self.teacher.fits(width))

@@ -13,7 +13,7 @@ from nonself.distress.statements.statements import Statements
 from nonself.stats.splits import deal_folds
 
 _TESTED_SHARE = 1 / 3
-_MANY_ROWS = 20_000
+_MANY_ROWS = 10_000
 
 
 class Splits(NamedTuple):

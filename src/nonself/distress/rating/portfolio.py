@@ -192,7 +192,7 @@ class Portfolio:
 
     def cautions(self) -> list[str]:
         """Sentences on the table, and on the current firms whose rating needs care."""
-        lines = [*self.notes, *self._outcomes.notes, *self.model.notes_]
+        lines = []
         if n_short := self.count("has_gaps"):
             lines.append(
                 f"{n_short:,} of the current firms lack some figures, and are rated without them. "
@@ -203,7 +203,7 @@ class Portfolio:
                 f"{n_outside:,} of the current firms lie outside the model's scope, so their "
                 "ratings may mean little. Their `scope` says why."
             )
-        return lines
+        return [*lines, *self.model.notes_, *self._outcomes.notes, *self.notes]
 
     @property
     def riskiest(self) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from nonself.distress.statements.ledger import Batch
 from nonself.distress.statements.results import polars_columns
 from nonself.distress.statements.statements import Statements
 
-MOST_ROWS = 200_000  # about 25 MB of page
+MOST_ROWS = 200_000  # about 40 MB of page
 SHOWN_RATIOS = (
     *("liabilities_to_assets", "market_value_to_liabilities", "interest_cover"),
     *("funds_to_liabilities", "current_ratio", "quick_ratio", "working_capital_to_assets"),

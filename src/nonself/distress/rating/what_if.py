@@ -48,7 +48,7 @@ _CHANGEABLE = {
 }
 
 
-class Change(NamedTuple):
+class Shock(NamedTuple):
     """`size` is an amount in the statements' unit, or a share of the item's own size."""
 
     item: str
@@ -60,10 +60,10 @@ class Change(NamedTuple):
         return f"{words(self.item)} {size}"
 
 
-def read_changes(asked: str | Mapping[str, float]) -> list[Change]:
+def read_changes(asked: str | Mapping[str, float]) -> list[Shock]:
     """From "sales -20%, interest +30%, equity +500", or from shares: `{"sales": -0.2}`."""
     if not isinstance(asked, str):
-        return [Change(_item(name), float(share), True) for name, share in asked.items()]
+        return [Shock(_item(name), float(share), True) for name, share in asked.items()]
     found = list(_CHANGE.finditer(asked))
     if not found or "".join(one[0] for one in found) != asked:
         raise InputError(
@@ -74,7 +74,7 @@ def read_changes(asked: str | Mapping[str, float]) -> list[Change]:
     for one in found:
         size = float(one["size"].replace(",", ".")) / (100 if one["share"] else 1)
         is_up = one["way"].strip().lower() in ("+", "up")
-        changes.append(Change(_item(one["item"]), size if is_up else -size, bool(one["share"])))
+        changes.append(Shock(_item(one["item"]), size if is_up else -size, bool(one["share"])))
     return changes
 
 
@@ -88,7 +88,7 @@ def _item(name: str) -> str:
     return item
 
 
-def apply_changes(statements: Statements, changes: list[Change]) -> tuple[Statements, np.ndarray]:
+def apply_changes(statements: Statements, changes: list[Shock]) -> tuple[Statements, np.ndarray]:
     """The statements as they would have been, and the rows that lack an item to be changed.
 
     Profit that is lost is borrowed short term, and so is a payout, which is a fall in equity or

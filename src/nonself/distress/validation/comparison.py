@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
 from nonself.distress.validation.headline import first_altman, plain_words
 from nonself.distress.validation.rivals import MODEL, Judged, Rivals
+from nonself.kernels.threads import count_workers
 
 _MEASURES = (
     *("auroc", "auroc_low", "auroc_high", "missed_failures", "false_alarms", "error_sum", "brier"),
@@ -74,7 +76,11 @@ class Comparison(NamedTuple):
         if MODEL not in self.judged:
             return "The early warning could not be tested on this table."
         rivals = {title: self.judged[title].risk for title in self.yardsticks()}
-        return plain_words(self.judged[MODEL], rivals, self.failed)
+        words = plain_words(self.judged[MODEL], rivals, self.failed)
+        for best in self.best_classic():
+            low, high = self.table.filter(method=best)["gap_low", "gap_high"].row(0)
+            words += " On so few failures, the difference could be chance." * (low <= 0 <= high)
+        return words
 
     def yardsticks(self) -> list[str]:
         """The first of Altman's scores that ran, then the best classic score if that is another."""
@@ -139,16 +145,28 @@ def compare(
 
     seed = int(rng.integers(2**32))
     dollars = unit, price_index
-    methods = Rivals(statements, labels.known, features, sample, dollars, seed, n_jobs).methods
+    methods = Rivals(statements, labels.known, features, sample, dollars, seed).methods
     judged, excuses = {}, {}
-    for done, (title, method) in enumerate(methods.items(), 1):
+    # A textbook detector may warn that it has too few cells, which its AUROC shows.
+    with (
+        ThreadPoolExecutor(count_workers(n_jobs)) as pool,
+        warnings.catch_warnings(action="ignore"),
+    ):
+        runs = {
+            title: [pool.submit(method, *pair) for pair in splits.pairs]
+            for title, method in methods.items()
+        }
         try:
-            parts = [method(train, test) for train, test in splits.pairs]
-            judged[title] = Judged(*map(np.concatenate, zip(*parts, strict=True)))
-        except InputError as error:
-            excuses[title] = str(error)
-        if on_progress:
-            on_progress(done, len(methods))
+            for done, (title, folds_run) in enumerate(runs.items(), 1):
+                try:
+                    parts = [run.result() for run in folds_run]
+                    judged[title] = Judged(*map(np.concatenate, zip(*parts, strict=True)))
+                except InputError as error:
+                    excuses[title] = str(error)
+                if on_progress:
+                    on_progress(done, len(methods))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     tested = sample.take(np.concatenate([test for _, test in splits.pairs]))
     rows = [

@@ -101,8 +101,10 @@ class Validation(NamedTuple):
             f"{fit['slope_high']:.2f}), where 1 is right. {fit['expected']:,.1f} failures were "
             f"expected, and {fit['failures']:,} came."
         )
-        low = self.grades.filter(finding="too low")["grade"].cast(pl.String).to_list()
-        grades = "No grade has significantly more failures than its probability allows."
+        # Of ten grades, one would often fail by chance, so together they share one test's level.
+        is_low = pl.col("p_value") < backtests.LEVEL / self.grades.height
+        low = self.grades.filter(is_low)["grade"].cast(pl.String).to_list()
+        grades = "No grade has more failures than chance allows among this many grades."
         if low:
             grades = f"Significantly more firms failed than expected in grade {', '.join(low)}."
         leaks = f"{len(self.leaks)} thing(s) predict failure suspiciously well."

@@ -1,6 +1,5 @@
 """The methods that `compare` sets side by side. Each learns from some rows and judges others."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -52,11 +51,10 @@ class Rivals:
         sample: FirmYears,
         dollars: tuple[float | None, PriceIndex],
         seed: int,
-        n_jobs: int | None,
     ) -> None:
         self._statements, self._features, self._sample = statements, features, sample
         self._labelled, self._dollars, self._seed = labelled, dollars, seed
-        settings: dict[str, Any] = {"random_state": seed, "n_jobs": n_jobs}
+        settings: dict[str, Any] = {"random_state": seed}
         cascade = partial(SelectionCascade, self_label=False, **settings)
         self.methods: dict[str, Method] = {
             **{score.title: partial(self._published, name) for name, score in SCORES.items()},
@@ -144,8 +142,7 @@ class Rivals:
     def _detector(self, detector: Any, train: np.ndarray, test: np.ndarray) -> Judged:
         table, failed = self._training(train)
         sound, fallen = (self._features.table(table.values[rows]) for rows in (~failed, failed))
-        with warnings.catch_warnings(action="ignore"):  # of too few detectors, which AUROC shows
-            detector = clone(detector).fit(sound)
+        detector = clone(detector).fit(sound)
         fallen, risk = (-detector.score_samples(rows) for rows in (fallen, self._tested(test)))
         rate = self._sample.failed[train].mean()
         probability = _calibrate(detector.calibration_.scores, fallen, rate, risk)

@@ -9,7 +9,7 @@ from nonself.distress.validation.comparison import Comparison
 from nonself.distress.validation.rivals import MODEL
 from nonself.report.html import page
 from nonself.report.html.distress_curves import calibration_chart, roc_chart
-from nonself.report.html.distress_model import fact_table
+from nonself.report.html.distress_model import cautions, fact_table
 
 _RIVALS_DRAWN = 2
 _MEANINGS = {
@@ -35,7 +35,7 @@ def write_comparison(
     failed, judged = comparison.failed, comparison.judged
     blocks: list[str] = [headline(comparison.headline())]
     blocks += [page.notice(f"Possible leak: {leak}") for leak in comparison.leaks]
-    blocks += map(page.notice, notes)
+    blocks.append(cautions(notes))
     ranked = comparison.table.drop_nulls("auroc").sort(
         "auroc", descending=True, maintain_order=True
     )

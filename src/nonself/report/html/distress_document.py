@@ -14,7 +14,7 @@ from nonself.distress.validation.document import MODEL, SHIFTED, Validation
 from nonself.report.html import page
 from nonself.report.html.distress_comparison import headline
 from nonself.report.html.distress_curves import calibration_chart, roc_chart
-from nonself.report.html.distress_model import fact_table, responses, scorecard
+from nonself.report.html.distress_model import cautions, fact_table, responses, scorecard
 
 Column = tuple[str, Callable[[Any], Any]]
 
@@ -40,7 +40,7 @@ def write_document(
         f"Model document: failure of the firms in {source}",
         f"It tests {found.model.describe_origin()}.",
         headline(found.headline),
-        *map(page.notice, found.notes),
+        cautions(found.notes),
         page.section("Findings", page.table(["Test", "Result", "Why"], findings, sortable=False)),
         page.section("Data and exclusions", fact_table(facts + account)),
         page.section(

@@ -19,6 +19,7 @@ from nonself.distress.rating.register import (
 from nonself.distress.scoring.classic import SCORES
 from nonself.distress.statements.items import words
 from nonself.report.html import page
+from nonself.report.html.distress_model import cautions
 
 # Each result's title, and how the script writes it.
 _RESULTS = {
@@ -121,7 +122,7 @@ def write_scores(
     path: str | os.PathLike[str], register: Register, source: str, notes: Sequence[str]
 ) -> None:
     """Write the page of `nonself distress scores`, atomically."""
-    rows, blocks = register.rows, [page.notes(notes)]
+    rows, blocks = register.rows, [cautions(notes)]
     if rows.height:
         present = present_year(dict(rows["year"].drop_nulls().value_counts().rows()))
         current = rows.filter("latest", standing(present) == CURRENT)

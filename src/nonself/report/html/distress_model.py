@@ -1,12 +1,12 @@
 """Blocks that show a model of firms itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from markupsafe import Markup
 
 from nonself.distress.models.risk_model import RiskModel
-from nonself.distress.models.scorecard import RuleCard
+from nonself.distress.models.scorecard import LACKING, RuleCard
 from nonself.distress.statements.items import words
 from nonself.fuzzy.learning.rule_model import shown_terms, spell_term
 from nonself.report.html import page
@@ -20,6 +20,11 @@ _REACH = 1.5  # how far past the sound firms' quartiles a curve is drawn, in the
 def fact_table(facts: Iterable[tuple[str, str]]) -> Markup:
     """Headings with their words. A blank heading goes on with the one above."""
     return page.render("facts.html", facts=list(facts))
+
+
+def cautions(lines: Sequence[str]) -> Markup:
+    """What the terminal warned of. Past the first few, the lines fold away."""
+    return page.render("cautions.html", lines=lines) if lines else Markup()
 
 
 def scorecard(model: RiskModel) -> list[Markup]:
@@ -37,7 +42,7 @@ def scorecard(model: RiskModel) -> list[Markup]:
     scale = page.table(["Points", "Probability"], zip(points, chances, strict=True), sortable=False)
     reading = " ".join(card.rules.reading())
     if card.teacher:
-        reading += " A firm that lacks a rule's figure gets its points from the full model."
+        reading += f" {LACKING}"
     meanings = page.table(["Figure", "Term", "How far it holds"], terms, sortable=False)
     return [
         page.section("The scorecard, in points of risk", rules, note=reading),

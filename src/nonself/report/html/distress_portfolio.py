@@ -16,7 +16,7 @@ from nonself.report import row_map
 from nonself.report.html import page
 from nonself.report.html.distress_curves import calibration_chart, roc_chart
 from nonself.report.html.distress_firms import firm_list
-from nonself.report.html.distress_model import fact_table, scorecard
+from nonself.report.html.distress_model import cautions, fact_table, scorecard
 from nonself.report.html.page import Fact, percent
 
 
@@ -25,7 +25,7 @@ def write_portfolio(path: str | os.PathLike[str], portfolio: Portfolio, source: 
     model, register = portfolio.model, portfolio.register
     blocks: list[str] = [page.tiles(_tiles(portfolio))]
     blocks += [page.notice(f"Possible leak: {leak}") for leak in model.leaks_]
-    blocks += map(page.notice, portfolio.cautions())
+    blocks.append(cautions(portfolio.cautions()))
     if register is not None and portfolio.n_rows:
         note = "Beside each reason is the range in which half of the sound firms lie."
         threshold = model.threshold_ if model.model_.gives_probability else None

@@ -1,6 +1,6 @@
 // The list of firms, its search, and the view of one firm. Users' text goes in as text nodes only.
 {
-  const PAGE = 25;
+  const PAGE = 20;
   const root = document.querySelector(".firms");
   const { firms, years, measures, listed, threshold } = JSON.parse(root.querySelector("script").textContent);
   const [search, hideFailed] = root.querySelectorAll("input");
