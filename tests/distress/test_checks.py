@@ -117,6 +117,15 @@ def test_another_name_fills_a_blank_only_if_it_is_the_same_thing():
     assert_allclose([found["sales"], found["receivables"]], [[9, 8, 7], [2, 2, NAN]])
 
 
+def test_goods_and_services_make_up_sales_that_are_not_given():
+    table = {
+        "Revenues": [9, NAN],
+        "SalesRevenueGoodsNet": [5, 6],
+        "SalesRevenueServicesNet": [3, 4],
+    }
+    assert Statements(table)["sales"].tolist() == [9, 10]
+
+
 def test_interest_payable_is_no_expense():
     table = {"item": ["InterestPayable", "EBIT", "InterestExpense"], "2024": [2, 100, 80]}
     assert ratios(table)["interest_cover"].to_list() == [1.25]

@@ -129,5 +129,5 @@ def test_a_refit_names_what_a_row_lacks(firms):
     )
     with pytest.raises(nonself.InputError, match="Row 1 lacks"):
         refit.predict(firms[:1])
-    with pytest.raises(nonself.InputError, match="lack interest expense"):
+    with pytest.raises(nonself.InputError, match="interest"):
         RefittedScore("zeta").fit(firms.drop("Interest Expense"), "Failed")

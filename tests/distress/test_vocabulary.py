@@ -148,6 +148,8 @@ def test_periods_settle_each_others_doubts():
 
     assert ends("01/02/2020", "31/01/2021")[0] == datetime.date(2020, 2, 1)
     assert ends("01/02/2020", "01/31/2021")[0] == datetime.date(2020, 1, 2)
+    assert ends("10/3/2015", "10/1/2016")[0] == ends("3/10/2015", "1/10/2016")[0]
+    assert ends("01/04/2020", "01/07/2020")[0] == datetime.date(2020, 4, 1)
     assert ends("2011-12", "2012-13") == [2012, 2013]
     assert ends("2011-12", "2012-12")[0] == datetime.date(2011, 12, 31)
 

@@ -21,9 +21,9 @@ from nonself.distress.statements.layouts.wide import Context
 from nonself.distress.statements.ledger import Batch, link_batches
 from nonself.distress.statements.results import Results, Worded, polars_columns
 from nonself.distress.statements.sources.opening import Opener
-from nonself.distress.statements.sources.reading import Reading
+from nonself.distress.statements.sources.reading import SourceItems
 from nonself.distress.statements.statements import Statements
-from nonself.distress.statements.wording.naming import OTHER, Names, recognise
+from nonself.distress.statements.wording.naming import OTHER, Glossary, recognise
 from nonself.workflows import tables
 from nonself.workflows.progress import note
 from nonself.workflows.source import Source
@@ -74,10 +74,10 @@ def _open(
 ) -> tuple[Iterator[Any], Callable[[Any], Statements]]:
     """The source's batches, and what makes statements of one."""
     notes: list[str] = []
-    context = Context(Names(mapping, learned), source.decimal, notes.append, text=source.text)
+    context = Context(Glossary(mapping, learned), source.decimal, notes.append, text=source.text)
     options = {"sheet": source.sheet, "separator": source.separator, "encoding": source.encoding}
     found = Opener(context, options | {"loose": loose}).open(source.path)
-    if isinstance(found, Reading):
+    if isinstance(found, SourceItems):
         context.names.require_all_seen()
         found.notes[:0] = notes
         return iter([found]), Statements
@@ -113,7 +113,7 @@ def read_whole(
     """All of the source, to learn from. The columns `without` may still name the firm or year."""
     batches, read = _open(source, mapping)
     whole = list(batches)
-    joined = whole[0] if isinstance(whole[0], Reading) else None
+    joined = whole[0] if isinstance(whole[0], SourceItems) else None
     frame = joined.table if joined else pl.concat(whole, how="vertical_relaxed", rechunk=True)
     if not frame.height:
         raise InputError(f"{source.name} has no rows.")

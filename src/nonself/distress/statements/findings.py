@@ -16,7 +16,7 @@ def any_reason(reasons: Reasons, n_rows: int) -> np.ndarray:
     return np.logical_or.reduce([np.zeros(n_rows, dtype=bool), *reasons.values()])
 
 
-class Findings:
+class CheckLog:
     """The reasons for which figures are withheld, and remarks.
 
     Attributes
@@ -38,7 +38,7 @@ class Findings:
     def remark(self, text: str, rows: np.ndarray) -> None:
         add_reason(self.all, text, rows)
 
-    def absorb(self, other: "Findings", rows: np.ndarray | slice, n_rows: int) -> None:
+    def absorb(self, other: "CheckLog", rows: np.ndarray | slice, n_rows: int) -> None:
         """Take in the findings on a smaller table, whose rows are these `rows` of `n_rows`."""
         for figure, reasons in ((None, other.all), *other.failed.items()):
             own = self.all if figure is None else self.failed.setdefault(figure, {})
@@ -47,9 +47,9 @@ class Findings:
                     own[reason] = np.zeros(n_rows, dtype=bool)
                 own[reason][rows] |= holds
 
-    def of_rows(self, rows: np.ndarray) -> "Findings":
+    def of_rows(self, rows: np.ndarray) -> "CheckLog":
         """The remarks on some of the rows."""
-        kept = Findings()
+        kept = CheckLog()
         for text, holds in self.all.items():
             kept.remark(text, holds[rows])
         return kept

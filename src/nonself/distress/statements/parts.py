@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.distress.statements.findings import Findings, Reasons
+from nonself.distress.statements.findings import CheckLog, Reasons
 from nonself.distress.statements.formulas import PREVIOUS
 from nonself.distress.statements.items import BALANCE, CASH_FLOW, FLOWS, INCOME, ITEMS, MARKET
 from nonself.distress.statements.periods import Periods
-from nonself.distress.statements.wording.naming import RANKS, Meaning, plain
+from nonself.distress.statements.wording.naming import RANKS, LabelMeaning, plain
 
 # Lines that mean the same whichever heading they are under.
 _TOTALS = ("total_assets", "current_assets", "total_liabilities", "current_liabilities", "equity")
@@ -33,7 +33,7 @@ class Line:
     """
 
     label: str
-    meaning: Meaning
+    meaning: LabelMeaning
     values: np.ndarray
     place: str = ""
     statement: str = ""
@@ -81,7 +81,7 @@ def split_origin(origin: str) -> tuple[str, str]:
 
 
 @dataclass
-class Part:
+class StatementPart:
     """Lines that share their rows.
 
     Attributes
@@ -101,7 +101,7 @@ class Part:
     place: str = ""
     firm: str = ""
     names: tuple[str, ...] = ()
-    findings: Findings = field(default_factory=Findings)
+    findings: CheckLog = field(default_factory=CheckLog)
 
     def has(self, *figures: str) -> bool:
         return any(line.figure in figures for line in self.lines)
@@ -126,7 +126,7 @@ def statement_from_lines(labels: Iterable[str], figures: Sequence[str], named: s
     return CASH_FLOW if is_cash_flow else ""
 
 
-def in_statement(label: str, meaning: Meaning, statement: str) -> Meaning | None:
+def in_statement(label: str, meaning: LabelMeaning, statement: str) -> LabelMeaning | None:
     """What a label means in a `statement`. "Receivables" among the cash flows is a movement."""
     figure, own = meaning.figure, ITEMS.get(meaning.figure, MARKET)
     if figure == "depreciation" and statement == CASH_FLOW:

@@ -9,11 +9,11 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import MISSING_WORDS, Columns, factorize
-from nonself.distress.statements.findings import Findings
+from nonself.distress.statements.findings import CheckLog
 from nonself.distress.statements.history import firm_year_keys
 from nonself.distress.statements.items import MONTHS, QUARTER, YEAR
 from nonself.distress.statements.wording.dates import Period, from_serial, parse_periods
-from nonself.distress.statements.wording.naming import Meaning
+from nonself.distress.statements.wording.naming import LabelMeaning
 
 # A year of 52 or 53 weeks may end this many days into the month after the one it stands for.
 _SPILL = np.timedelta64(14, "D")
@@ -84,7 +84,7 @@ class Periods:
 
 
 def read_periods(
-    columns: Columns, meanings: Mapping[str, Meaning]
+    columns: Columns, meanings: Mapping[str, LabelMeaning]
 ) -> tuple[Periods | None, list[str]]:
     """What the columns say of each row's period, and those that said something, the year first."""
     places = {name: at for at, name in enumerate(columns.names or ())}
@@ -151,7 +151,7 @@ def _spelled(text: str, role: str) -> str:
     return str(from_serial(text) or text)
 
 
-def settle_years(periods: Periods, firms: np.ndarray, findings: Findings) -> None:
+def settle_years(periods: Periods, firms: np.ndarray, findings: CheckLog) -> None:
     """Give a year to the rows that have only a date, and put right a year that the date belies."""
     if np.isnat(periods.ends).all():
         return
@@ -176,7 +176,7 @@ def settle_years(periods: Periods, firms: np.ndarray, findings: Findings) -> Non
     periods.years = np.where(is_muddled, dated, years)
 
 
-def plausible_years(years: np.ndarray, findings: Findings) -> np.ndarray:
+def plausible_years(years: np.ndarray, findings: CheckLog) -> np.ndarray:
     """`years`, blank where a year cannot be right."""
     known = years[~np.isnan(years)].astype(np.intp)
     counts = np.bincount(known)

@@ -19,10 +19,10 @@ from nonself.distress.statements.layouts.wide import Context
 from nonself.distress.statements.periods import plausible_years
 from nonself.distress.statements.results import Worded
 from nonself.distress.statements.sources.opening import read_statements
-from nonself.distress.statements.sources.reading import Reading
+from nonself.distress.statements.sources.reading import SourceItems
 from nonself.distress.statements.summary import listed as listed
 from nonself.distress.statements.wording.headings import currency_code, currency_name
-from nonself.distress.statements.wording.naming import Names
+from nonself.distress.statements.wording.naming import Glossary
 
 _JUMP = 500  # times: a change of unit, even in a year when the firm also halves or doubles
 _SIZES = ("log_assets", "log_market_value", "log_tangible_assets")
@@ -61,12 +61,14 @@ class Statements:
         **options: Any,
     ) -> None:
         self.notes: list[str] = []
-        if not isinstance(given, Reading):
-            context = Context(Names(mapping, learned), decimal, self.notes.append, heading=heading)
+        if not isinstance(given, SourceItems):
+            context = Context(
+                Glossary(mapping, learned), decimal, self.notes.append, heading=heading
+            )
             given = read_statements(given, context, options)
             if strict:
                 context.names.require_all_seen()
-        self.reading: Reading = given
+        self.reading: SourceItems = given
         self.notes += given.notes
         self.table, self.matched, self.spare = given.table, given.matched, given.spare
         self.columns, self.raw, self.firms = Columns(self.table), given.values, given.firms

@@ -21,7 +21,7 @@ _LINE = 80
 # These only help to complete or to check the others.
 _HELPERS = (
     *("share_capital", "share_premium", "reserves", "preferred_stock", "other_income"),
-    *("deposits_or_policies", "share_price", "shares"),
+    *("deposits_or_policies", "share_price", "shares", "sales_of_goods", "sales_of_services"),
 )
 
 

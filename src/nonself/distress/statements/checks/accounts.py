@@ -7,7 +7,7 @@ import numpy as np
 from nonself.distress.statements.findings import any_reason
 from nonself.distress.statements.items import NEVER_NEGATIVE, Identity, words
 from nonself.distress.statements.results import Worded
-from nonself.distress.statements.sources.reading import Reading
+from nonself.distress.statements.sources.reading import SourceItems
 
 
 class Accounts:
@@ -20,7 +20,7 @@ class Accounts:
     origins : for each figure, the line or the sum that each row has it from
     """
 
-    def __init__(self, reading: Reading, n_rows: int) -> None:
+    def __init__(self, reading: SourceItems, n_rows: int) -> None:
         self.values, self.origins = dict(reading.values), dict(reading.origins)
         self.findings, self.n_rows = reading.findings, n_rows
         self._blank = np.broadcast_to(np.nan, n_rows)

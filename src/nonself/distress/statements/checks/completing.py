@@ -20,7 +20,7 @@ from nonself.distress.statements.items import (
     words,
 )
 from nonself.distress.statements.sources.choosing import ROUNDING
-from nonself.distress.statements.sources.reading import Reading
+from nonself.distress.statements.sources.reading import SourceItems
 
 # Each part, with a total that it cannot exceed.
 _PARTS = (
@@ -32,14 +32,16 @@ _PARTS = (
 )
 # Units differ by 1,000 or more. Real firms come within a tenth of that only very rarely.
 _OTHER_SCALE = 100
+_OFTEN, _FEWEST_OFTEN = 0.05, 10  # as a share of the rows, and as a count
 _RATIO_ROUNDING = 0.03  # of a supplied ratio, which may also be off by half of its second decimal
 
 
-def complete(reading: Reading, n_rows: int) -> Accounts:
+def complete(reading: SourceItems, n_rows: int) -> Accounts:
     books = Accounts(reading, n_rows)
     with np.errstate(invalid="ignore", over="ignore"):
         read_conventions(books)
         _tidy_signs(books, reading)
+        _add_up_sales(books)
         _drop_misnamed(books)
         balanced = check_balance(books, reading.owners)
         _check_parts(books, balanced, _PARTS)
@@ -58,7 +60,7 @@ def complete(reading: Reading, n_rows: int) -> Accounts:
     return books
 
 
-def _tidy_signs(books: Accounts, reading: Reading) -> None:
+def _tidy_signs(books: Accounts, reading: SourceItems) -> None:
     if books.has("interest_expense") and np.any(reading.net_interest):
         # Where costs are negative, the sign tells. Elsewhere only the profits do.
         by_profits = books["pretax_profit"] > books["ebit"]
@@ -70,6 +72,13 @@ def _tidy_signs(books: Accounts, reading: Reading) -> None:
             books.values[name] = np.abs(books[name])
         elif name in NEVER_NEGATIVE:
             books.fail([name], f"{words(name)} is negative", books[name] < 0)
+
+
+def _add_up_sales(books: Accounts) -> None:
+    if kinds := list(filter(books.has, ("sales_of_goods", "sales_of_services"))):
+        amounts = np.array([books[kind] for kind in kinds])
+        rows = np.isnan(books["sales"]) & ~np.isnan(amounts).all(axis=0) & ~books.failed("sales")
+        books.put("sales", np.nansum(amounts, axis=0), rows, " + ".join(map(words, kinds)))
 
 
 def _drop_misnamed(books: Accounts) -> None:
@@ -121,6 +130,9 @@ def _check_parts(books: Accounts, balanced: np.ndarray, pairs: Sequence[tuple[st
             if total in ("total_assets", "current_assets"):
                 halves = books["current_assets"] + books["non_current_assets"]
                 holds = holds | agree(books["total_assets"], halves)
+            if part not in ("current_assets", "current_liabilities"):
+                # A lesser line that is often too large holds more than its name says.
+                holds = holds | (exceeds.sum() >= max(_FEWEST_OFTEN, _OFTEN * books.n_rows))
             books.fail([part], reason, exceeds)
             books.fail([total], reason, exceeds & ~holds)
             found = True

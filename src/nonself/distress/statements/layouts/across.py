@@ -23,7 +23,7 @@ from nonself.distress.statements.layouts.blocks import (
 )
 from nonself.distress.statements.layouts.sections import meanings_in_place
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.parts import Line, Part, statement_from_lines
+from nonself.distress.statements.parts import Line, StatementPart, statement_from_lines
 from nonself.distress.statements.periods import Periods
 from nonself.distress.statements.wording.headings import (
     ASIDE,
@@ -31,7 +31,7 @@ from nonself.distress.statements.wording.headings import (
     measure_of_label,
     statement_of_name,
 )
-from nonself.distress.statements.wording.naming import Meaning
+from nonself.distress.statements.wording.naming import LabelMeaning
 
 _HEAD_ROWS = 30
 _SEARCHED_ROWS = 2_000
@@ -71,7 +71,7 @@ def header_of_items(rows: Grid, context: Context) -> int | None:
     return None
 
 
-def read_across(rows: Grid, context: Context, *, loose: bool = False) -> list[Part]:
+def read_across(rows: Grid, context: Context, *, loose: bool = False) -> list[StatementPart]:
     """A part for each block of a sheet. If `loose`, none of its labels need be known."""
     columns = list(zip(*rows[:_SEARCHED_ROWS], strict=True))
     counts = [_count_figures(column, context) for column in columns]
@@ -103,8 +103,11 @@ def read_across(rows: Grid, context: Context, *, loose: bool = False) -> list[Pa
 
 
 def _read_block(
-    block: Block, amounts: Iterator[float | None], meanings: dict[str, Meaning], context: Context
-) -> Part | None:
+    block: Block,
+    amounts: Iterator[float | None],
+    meanings: dict[str, LabelMeaning],
+    context: Context,
+) -> StatementPart | None:
     header = read_header(block)
     rows = []
     for entry in block.entries:
@@ -123,7 +126,7 @@ def _read_block(
     for row in rows:
         firms.setdefault(fold(row.entry.firm or ""), row.entry.firm)
     places = {firm: at * len(header) for at, firm in enumerate(firms)}
-    part = Part(
+    part = StatementPart(
         len(places) * len(header),
         [],
         periods[np.tile(np.arange(len(header)), len(places))],
@@ -136,11 +139,11 @@ def _read_block(
 
 
 def _fill(
-    part: Part,
+    part: StatementPart,
     rows: list[_Row],
     places: dict[str, int],
     header: dict[int, Any],
-    meanings: dict[str, Meaning],
+    meanings: dict[str, LabelMeaning],
     context: Context,
 ) -> None:
     filled = [row.entry.label for row in rows if row.entry.cells]

@@ -21,7 +21,7 @@ from nonself.distress.statements.wording.headings import (
     months_of,
     statement_of,
 )
-from nonself.distress.statements.wording.naming import Meaning, listed_names
+from nonself.distress.statements.wording.naming import LabelMeaning, listed_names
 
 Grid = Sequence[Sequence[Any]]
 
@@ -90,7 +90,7 @@ def _with_dates(cells: dict[int, Any]) -> dict[int, Any]:
 class Scanner:
     """Reads a sheet from the top, keeping track of the headings that are in force."""
 
-    def __init__(self, label_at: int, meanings: dict[str, Meaning], name: str) -> None:
+    def __init__(self, label_at: int, meanings: dict[str, LabelMeaning], name: str) -> None:
         self.label_at, self.meanings = label_at, meanings
         self.blocks: list[Block] = []
         self._firm = ""
@@ -135,7 +135,7 @@ class Scanner:
             if right.get(at) in ("$", "£", "€") and at + 1 not in self._dated:
                 self._signed.add(at)
             place = at + (at in self._signed and not is_amount(right.get(at, "")))
-            if (cell := right.get(place)) is not None:
+            if (cell := right.get(place)) is not None and not _FOOTNOTE.fullmatch(str(cell)):
                 is_cut = type(cell) is str and cell[0] == "(" and right.get(place + 1) == ")"
                 cells[at] = cell + ")" if is_cut else cell
         return cells

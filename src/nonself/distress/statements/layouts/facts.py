@@ -11,11 +11,11 @@ import numpy as np
 from nonself.checks.errors import InputError
 from nonself.distress.statements.items import AMOUNTS, BALANCE, FLOWS, INCOME
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.parts import Line, Part
+from nonself.distress.statements.parts import Line, StatementPart
 from nonself.distress.statements.periods import Periods
 from nonself.distress.statements.wording.dates import Period
 from nonself.distress.statements.wording.headings import currency_code
-from nonself.distress.statements.wording.naming import RANKS, Meaning
+from nonself.distress.statements.wording.naming import RANKS, LabelMeaning
 
 _YEAR_DAYS = range(350, 381)
 _PROXY = re.compile(r"14[AC]")  # its table of pay against net income is often in the wrong scale
@@ -31,7 +31,7 @@ class _Fact(NamedTuple):
     form: str
 
 
-def read_facts(document: Mapping[str, Any], context: Context) -> Part:
+def read_facts(document: Mapping[str, Any], context: Context) -> StatementPart:
     """The firm's fiscal years, with each amount as it was last filed."""
     try:
         tags = {
@@ -71,10 +71,10 @@ def read_facts(document: Mapping[str, Any], context: Context) -> Part:
             lines.append(_line(tag, as_first_filed, own[::-1], ends, context))
     periods = Periods.of([Period(end=end, months=12) for end in ends])
     firm = str(document.get("entityName") or document.get("cik") or "")
-    return Part(len(ends), lines, periods, place=context.place, firm=firm)
+    return StatementPart(len(ends), lines, periods, place=context.place, firm=firm)
 
 
-def _annual(units: Mapping[str, Any], meaning: Meaning) -> Iterator[_Fact]:
+def _annual(units: Mapping[str, Any], meaning: LabelMeaning) -> Iterator[_Fact]:
     """A flow's facts that last a year, or a balance's that last no time at all."""
     for currency, facts in units.items():
         for fact in facts if currency_code(currency) else ():
@@ -86,7 +86,9 @@ def _annual(units: Mapping[str, Any], meaning: Meaning) -> Iterator[_Fact]:
                 yield _Fact(str(fact.get("filed") or ""), end, value, currency, form)
 
 
-def _year_ends(facts: dict[str, list[_Fact]], meanings: dict[str, Meaning]) -> list[datetime.date]:
+def _year_ends(
+    facts: dict[str, list[_Fact]], meanings: dict[str, LabelMeaning]
+) -> list[datetime.date]:
     """The days on which a year of results ends. Some quarterly reports give twelve months too."""
     flows = [fact for tag, own in facts.items() if meanings[tag].figure in FLOWS for fact in own]
     counts = Counter(fact.end for fact in flows if not fact.form.startswith("10-Q"))
@@ -97,7 +99,9 @@ def _year_ends(facts: dict[str, list[_Fact]], meanings: dict[str, Meaning]) -> l
     return sorted(ends)
 
 
-def _drop_superseded_sales(facts: dict[str, list[_Fact]], meanings: dict[str, Meaning]) -> None:
+def _drop_superseded_sales(
+    facts: dict[str, list[_Fact]], meanings: dict[str, LabelMeaning]
+) -> None:
     """Firms change their tag for sales, and restate the earlier years under the new one."""
     tags = [tag for tag in facts if meanings[tag].figure == "sales"]
     last = {fact.end: fact.filed for fact in sorted(one for tag in tags for one in facts[tag])}
@@ -106,7 +110,7 @@ def _drop_superseded_sales(facts: dict[str, list[_Fact]], meanings: dict[str, Me
 
 
 def _line(
-    tag: str, meaning: Meaning, facts: list[_Fact], ends: list[datetime.date], context: Context
+    tag: str, meaning: LabelMeaning, facts: list[_Fact], ends: list[datetime.date], context: Context
 ) -> Line:
     last = {fact.end: fact for fact in facts}
     own = [last.get(end) for end in ends]

@@ -10,7 +10,7 @@ from nonself.distress.statements.cells import parse_amounts, read_amounts, read_
 from nonself.distress.statements.findings import add_reason
 from nonself.distress.statements.items import AMOUNTS, ROLES, VOCABULARY
 from nonself.distress.statements.layouts.wide import Context, as_texts, firm_names, read_rows
-from nonself.distress.statements.parts import Line, Part, in_statement
+from nonself.distress.statements.parts import Line, StatementPart, in_statement
 from nonself.distress.statements.periods import Periods
 from nonself.distress.statements.wording.dates import DAYS_IN_A_MONTH, parse_periods
 from nonself.distress.statements.wording.headings import (
@@ -34,7 +34,9 @@ def may_be_long(names: Sequence[str]) -> bool:
     return bool(_named(names, "value"))
 
 
-def read_long(table: pl.DataFrame, context: Context, *, loose: bool = False) -> list[Part] | None:
+def read_long(
+    table: pl.DataFrame, context: Context, *, loose: bool = False
+) -> list[StatementPart] | None:
     """The table as a part for each statement, or None if it has another layout."""
     meanings = context.names.meanings(table.columns)
     if not may_be_long(table.columns) or any(one.figure not in ROLES for one in meanings.values()):
@@ -74,7 +76,9 @@ def _dates_in(cells: pl.Series) -> np.ndarray:
     return np.array([period.end for period in periods], dtype="datetime64[D]")[codes]
 
 
-def _pivot(table: pl.DataFrame, item: str, value: str, statement: str, context: Context) -> Part:
+def _pivot(
+    table: pl.DataFrame, item: str, value: str, statement: str, context: Context
+) -> StatementPart:
     columns = Columns(table)
     rows = read_rows(columns, context.names.meanings(table.columns), context)
     firms, periods = firm_names(table, rows), rows.periods
@@ -87,7 +91,7 @@ def _pivot(table: pl.DataFrame, item: str, value: str, statement: str, context: 
     frame = pl.DataFrame({str(at): key for at, key in enumerate(keys)})
     numbered = frame.with_row_index().select(pl.col("index").min().over(frame.columns))
     first, places = np.unique(numbered.to_series().to_numpy(), return_inverse=True)
-    part = Part(len(first), [], periods and periods[first], place=context.place)
+    part = StatementPart(len(first), [], periods and periods[first], place=context.place)
     part.firms = None if firms is None else firms.gather(first)
     labelled = pl.DataFrame({"label": as_texts(table[item])}).with_row_index().drop_nulls()
     groups = labelled.group_by("label", maintain_order=True).agg("index")
@@ -138,7 +142,9 @@ def _keep_dates(periods: Periods, months: np.ndarray) -> None:
     periods.quarters = np.where(np.isnat(periods.ends), periods.quarters, 0)
 
 
-def _other(cells: pl.Series, places: np.ndarray, part: Part, context: Context) -> pl.Series:
+def _other(
+    cells: pl.Series, places: np.ndarray, part: StatementPart, context: Context
+) -> pl.Series:
     if not cells.dtype.is_numeric():
         amounts = parse_amounts(cells.to_list(), context.decimal)
         cells = as_texts(cells) if None in amounts else pl.Series(amounts, dtype=pl.Float64)

@@ -8,7 +8,7 @@ import numpy as np
 from nonself.distress.statements.items import BALANCE, ITEMS, NEVER_NEGATIVE, ROLES
 from nonself.distress.statements.layouts.blocks import Entry
 from nonself.distress.statements.parts import in_statement
-from nonself.distress.statements.wording.naming import RANKS, Meaning, plain
+from nonself.distress.statements.wording.naming import RANKS, LabelMeaning, plain
 
 _SUBTOTALS = ("", "total", "totals", "subtotal", "sub total")
 # The headings whose lines add up to the item of the same name.
@@ -28,10 +28,10 @@ _ROUNDING = 0.005
 
 
 def meanings_in_place(
-    entries: Sequence[Entry], amounts: Sequence[np.ndarray], meanings: dict[str, Meaning]
-) -> list[Meaning | None]:
+    entries: Sequence[Entry], amounts: Sequence[np.ndarray], meanings: dict[str, LabelMeaning]
+) -> list[LabelMeaning | None]:
     """The meaning of each of one firm's entries. A heading has none."""
-    found: list[Meaning | None] = []
+    found: list[LabelMeaning | None] = []
     sections: list[tuple[str, int]] = []  # those still open, each with the entry that opened it
     is_per_share, sums = False, set()
     for at, entry in enumerate(entries):
@@ -48,7 +48,7 @@ def meanings_in_place(
         if meaning is None and text in _SUBTOTALS and not (entry.label and not text):
             meaning = _subtotal(at, sections, amounts, sums)
         elif meaning is None and section == "non_current_liabilities" and _DEBT.fullmatch(text):
-            meaning = Meaning("long_term_debt", RANKS - 1)
+            meaning = LabelMeaning("long_term_debt", RANKS - 1)
         elif meaning and meaning.rank >= 0:
             is_elsewhere = section == "non_current_assets" and meaning.figure in _CURRENT_ONLY
             if is_elsewhere or (is_per_share and meaning.figure == "net_income"):
@@ -67,8 +67,8 @@ def meanings_in_place(
 
 
 def _without_movements(
-    found: list[Meaning | None], entries: Sequence[Entry]
-) -> list[Meaning | None]:
+    found: list[LabelMeaning | None], entries: Sequence[Entry]
+) -> list[LabelMeaning | None]:
     """With no headings, the lines from a profit down to the operating cash flow are movements."""
     figures = list(map(_figure, found))
     if "operating_cash_flow" not in figures:
@@ -85,7 +85,9 @@ def _without_movements(
     return found
 
 
-def _without_repeats(found: list[Meaning | None], entries: Sequence[Entry]) -> list[Meaning | None]:
+def _without_repeats(
+    found: list[LabelMeaning | None], entries: Sequence[Entry]
+) -> list[LabelMeaning | None]:
     """Below the end of a balance sheet, a filing gives some lines again for a subsidiary."""
     figures = list(map(_figure, found))
     if "total_assets" in figures and "liabilities_and_equity" in figures:
@@ -97,7 +99,7 @@ def _without_repeats(found: list[Meaning | None], entries: Sequence[Entry]) -> l
     return found
 
 
-def _figure(meaning: Meaning | None) -> str:
+def _figure(meaning: LabelMeaning | None) -> str:
     return meaning.figure if meaning else ""
 
 
@@ -108,19 +110,19 @@ def _agree(one: np.ndarray, other: np.ndarray) -> bool:
 
 def _subtotal(
     at: int, sections: list[tuple[str, int]], amounts: Sequence[np.ndarray], sums: set[int]
-) -> Meaning | None:
+) -> LabelMeaning | None:
     """A bare "Total" is the total of the heading whose lines add up to it."""
     for figure, start in reversed(sections):
         lines = [amounts[row] for row in range(start + 1, at) if row not in sums]
         if lines and _agree(amounts[at], np.nansum(lines, axis=0)):
-            return Meaning(figure, RANKS // 4)
+            return LabelMeaning(figure, RANKS // 4)
     sums.add(at)
     return None
 
 
 def _with_grand_totals(
-    found: list[Meaning | None], entries: Sequence[Entry], amounts: Sequence[np.ndarray]
-) -> list[Meaning | None]:
+    found: list[LabelMeaning | None], entries: Sequence[Entry], amounts: Sequence[np.ndarray]
+) -> list[LabelMeaning | None]:
     """Two equal totals of a balance sheet are its two sides. So is one above all other lines."""
     sheet = [at for at, one in enumerate(entries) if one.cells and one.statement in (BALANCE, "")]
     bare = [at for at in sheet if found[at] is None and plain(entries[at].label) == "total"]
@@ -135,7 +137,9 @@ def _with_grand_totals(
         is_largest = not any((amounts[other] > amounts[at]).any() for other in twins)
         is_top = is_largest and not any((part > amounts[at]).any() for part in parts)
         if has_twin and (is_largest or has_assets):
-            found[at] = Meaning("liabilities_and_equity" if has_assets else "total_assets", RANKS)
+            found[at] = LabelMeaning(
+                "liabilities_and_equity" if has_assets else "total_assets", RANKS
+            )
         elif is_top and not sides and entries[at].statement == BALANCE and at == sheet[-1]:
-            found[at] = Meaning("total_assets", RANKS)
+            found[at] = LabelMeaning("total_assets", RANKS)
     return found

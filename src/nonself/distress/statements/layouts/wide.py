@@ -12,7 +12,12 @@ from nonself.data.columns import Columns, as_text, factorize, fold
 from nonself.distress.statements.cells import read_amounts
 from nonself.distress.statements.formulas import PREVIOUS
 from nonself.distress.statements.items import AMOUNTS, CURRENCY, FIRM, ROLES, UNIT, VOCABULARY, YEAR
-from nonself.distress.statements.parts import Line, Part, in_statement, statement_from_lines
+from nonself.distress.statements.parts import (
+    Line,
+    StatementPart,
+    in_statement,
+    statement_from_lines,
+)
 from nonself.distress.statements.periods import Periods, read_periods
 from nonself.distress.statements.wording.headings import (
     Measure,
@@ -22,7 +27,7 @@ from nonself.distress.statements.wording.headings import (
     months_of,
     statement_of_name,
 )
-from nonself.distress.statements.wording.naming import Meaning, Names
+from nonself.distress.statements.wording.naming import Glossary, LabelMeaning
 
 _UNNAMED = ("", "unnamed: 0", "index", "column_1")
 _MOST_MEASURES = 200  # a column with more distinct cells holds neither currencies nor units
@@ -40,7 +45,7 @@ class Context:
     text : columns to keep as they are written
     """
 
-    names: Names
+    names: Glossary
     decimal: str | None = None
     note: Callable[[str], object] = field(default=lambda _: None)
     place: str = ""
@@ -70,7 +75,7 @@ class Rows:
     scale: np.ndarray | None
 
 
-def read_rows(columns: Columns, meanings: dict[str, Meaning], context: Context) -> Rows:
+def read_rows(columns: Columns, meanings: dict[str, LabelMeaning], context: Context) -> Rows:
     names = columns.names or []
     places = {name: at for at, name in enumerate(names)}
 
@@ -125,7 +130,7 @@ def _measure_in(cell: str) -> Measure:
 def _unnamed_dates(columns: Columns, name: str) -> tuple[Periods | None, list[str]]:
     """pandas leaves an index of dates or years unnamed, as it does a mere row number."""
     try:
-        periods, dating = read_periods(columns, {name: Meaning(YEAR, 0)})
+        periods, dating = read_periods(columns, {name: LabelMeaning(YEAR, 0)})
     except InputError:
         return None, []
     if periods is None or not (~np.isnat(periods.ends) | (periods.years > 1900)).all():
@@ -135,7 +140,7 @@ def _unnamed_dates(columns: Columns, name: str) -> tuple[Periods | None, list[st
     )
 
 
-def read_wide(columns: Columns, context: Context) -> tuple[Part, Rows]:
+def read_wide(columns: Columns, context: Context) -> tuple[StatementPart, Rows]:
     """The table's lines. Its firms and its other columns stay in `columns`."""
     meanings = context.names.meanings(columns.names or [])
     rows = read_rows(columns, meanings, context)
@@ -156,10 +161,10 @@ def read_wide(columns: Columns, context: Context) -> tuple[Part, Rows]:
             values = values * rows.scale
         unit, currency = own.within(Measure(rows.unit)).unit, own.currency or rows.currency
         lines.append(Line(name, figures[name], values, context.place, statement, unit, currency))
-    return Part(columns.n_rows, lines, rows.periods, place=context.place), rows
+    return StatementPart(columns.n_rows, lines, rows.periods, place=context.place), rows
 
 
-def wide_part(table: pl.DataFrame, context: Context) -> Part:
+def wide_part(table: pl.DataFrame, context: Context) -> StatementPart:
     """A table that is to be joined to others."""
     part, rows = read_wide(Columns(table), context)
     part.firms = firm_names(table, rows)

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from nonself.distress.statements.findings import Findings, add_reason
+from nonself.distress.statements.findings import CheckLog, add_reason
 from nonself.distress.statements.items import (
     AMOUNTS,
     BALANCE,
@@ -20,7 +20,7 @@ from nonself.distress.statements.items import (
 from nonself.distress.statements.parts import Line
 from nonself.distress.statements.results import Worded
 from nonself.distress.statements.wording.headings import currency_name
-from nonself.distress.statements.wording.naming import RANKS, Meaning
+from nonself.distress.statements.wording.naming import RANKS, LabelMeaning
 
 ROUNDING = 0.01  # of a total: vendors round to three digits
 # Each total with its parts, and with the items that may lie between the parts.
@@ -45,7 +45,7 @@ class Choice:
     picks: np.ndarray
 
     def flag(self, name: str) -> np.ndarray:
-        """An attribute of `Meaning`, for each row."""
+        """An attribute of `LabelMeaning`, for each row."""
         return np.array([getattr(line.meaning, name) for line in self.lines])[self.picks]
 
     def origins(self) -> Worded:
@@ -70,7 +70,7 @@ class Chosen:
     notes: list[str] = field(default_factory=list)
 
 
-def choose(lines: Sequence[Line], firms: np.ndarray | None, findings: Findings) -> Chosen:
+def choose(lines: Sequence[Line], firms: np.ndarray | None, findings: CheckLog) -> Chosen:
     chosen = Chosen()
     lines = sorted(
         map(_with_usual_sign, _margins_as_profits(lines)), key=lambda line: line.meaning.rank
@@ -105,7 +105,7 @@ def _margins_as_profits(lines: Sequence[Line]) -> list[Line]:
         return is_difference or 2 * (line.values > 100).sum() > (line.values > 0).sum()
 
     return [
-        replace(line, meaning=Meaning("gross_profit", RANKS))
+        replace(line, meaning=LabelMeaning("gross_profit", RANKS))
         if line.figure == "gross_margin" and is_profit(line)
         else line
         for line in lines

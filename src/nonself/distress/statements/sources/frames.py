@@ -11,7 +11,7 @@ from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.layouts.across import header_of_items, read_across, series_of
 from nonself.distress.statements.layouts.long import may_be_long, read_long
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.parts import Part
+from nonself.distress.statements.parts import StatementPart
 from nonself.distress.statements.wording.dates import parse_period
 from nonself.distress.statements.wording.naming import recognise
 
@@ -57,7 +57,7 @@ def has_periods(header: list[Any]) -> bool:
     return any(parse_period(text).is_dated for text in texts if text)
 
 
-def turned(table: Any, context: Context, *, loose: bool = False) -> list[Part]:
+def turned(table: Any, context: Context, *, loose: bool = False) -> list[StatementPart]:
     """The parts of a frame that has items down a column. Any other table has none."""
     header = list(getattr(table, "columns", ()))
     names = [name for name in header if isinstance(name, str)]

@@ -3,19 +3,23 @@
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.distress.statements.items import BALANCE, INCOME, ITEMS, MARKET
-from nonself.distress.statements.parts import Part
+from nonself.distress.statements.parts import StatementPart
 from nonself.distress.statements.wording.dates import parse_period
 from nonself.distress.statements.wording.headings import firm_in, statement_of_name
 
 
-def main_statements(parts: list[Part], *, by_file: bool) -> list[Part]:
+def main_statements(parts: list[StatementPart], *, by_file: bool) -> list[StatementPart]:
     """Beside a balance sheet and an income statement, a page of ratios gives only the market's."""
 
-    def is_main(part: Part) -> bool:
+    def is_main(part: StatementPart) -> bool:
         name = part.names[1 if by_file else 2]
         return any(line.statement for line in part.lines) or bool(statement_of_name(name))
 
-    parts = [part for part in parts if {one.figure for one in part.lines} != {"share_price"}]
+    # A history of prices has days, not years.
+    quotes = {"share_price", "shares"}
+    parts = [
+        part for part in parts if not part.lines or {one.figure for one in part.lines} - quotes
+    ]
     kinds = {line.statement for part in parts for line in part.lines}
     if not {BALANCE, INCOME} <= kinds:
         return parts
@@ -26,11 +30,11 @@ def main_statements(parts: list[Part], *, by_file: bool) -> list[Part]:
     return [part for part in parts if part.lines]
 
 
-def name_firms(parts: list[Part]) -> None:
+def name_firms(parts: list[StatementPart]) -> None:
     """Tell the firms apart by the names of their folders, files, sheets or blocks."""
     unnamed = [part for part in parts if part.firms is None and not part.firm]
     for level in range(4):
-        groups: dict[str, list[Part]] = {}
+        groups: dict[str, list[StatementPart]] = {}
         for part in unnamed:
             groups.setdefault(fold(part.firm), []).append(part)
         for group in groups.values():
@@ -45,7 +49,7 @@ def name_firms(parts: list[Part]) -> None:
             (part.firm,) = stated.values()
 
 
-def _split(parts: list[Part], level: int) -> None:
+def _split(parts: list[StatementPart], level: int) -> None:
     names = [part.names[level] if level < len(part.names) else "" for part in parts]
     firms = [firm_in(name) for name in names]
     owners = {fold(firm) for firm, part in zip(firms, parts, strict=True) if part.has_balance}

@@ -10,23 +10,23 @@ import polars as pl
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.distress.statements.cells import read_firms
-from nonself.distress.statements.findings import Findings
+from nonself.distress.statements.findings import CheckLog
 from nonself.distress.statements.formulas import PREVIOUS
 from nonself.distress.statements.history import firm_year_keys
 from nonself.distress.statements.items import AMOUNTS, FIRM, FLOWS, ITEMS, MARKET, YEAR
-from nonself.distress.statements.parts import Line, Part
+from nonself.distress.statements.parts import Line, StatementPart
 from nonself.distress.statements.periods import Periods
 from nonself.distress.statements.results import Worded
 from nonself.distress.statements.sources.choosing import choose, refused
 from nonself.distress.statements.sources.quarters import annualise
-from nonself.distress.statements.sources.reading import Reading
+from nonself.distress.statements.sources.reading import SourceItems
 
 Note = Callable[[str], object]
 
 _MISALIGNED = "the statements end on different dates"
 
 
-def join(parts: Sequence[Part], note: Note) -> Reading:
+def join(parts: Sequence[StatementPart], note: Note) -> SourceItems:
     """One row for each firm and fiscal year, in the order of the firms' first mention."""
     if any(part.periods is not None for part in parts):
         for part in parts:
@@ -34,7 +34,7 @@ def join(parts: Sequence[Part], note: Note) -> Reading:
                 note(f"{part.place} has no periods, and was left out.")
         parts = [part for part in parts if part.periods is not None]
     # Each firm's own files have their own labels, so the lines are chosen firm by firm.
-    groups: dict[str | None, list[Part]] = {}
+    groups: dict[str | None, list[StatementPart]] = {}
     has_column = any(part.firms is not None for part in parts)
     for part in parts:
         if has_column and part.firms is None:
@@ -45,15 +45,15 @@ def join(parts: Sequence[Part], note: Note) -> Reading:
     return _stack([_join_group(group, note) for group in groups.values()])
 
 
-def _firms(part: Part) -> np.ndarray:
+def _firms(part: StatementPart) -> np.ndarray:
     return np.ones(part.n_rows, dtype=np.uint64) if part.firms is None else read_firms(part.firms)
 
 
-def _periods(part: Part) -> Periods:
+def _periods(part: StatementPart) -> Periods:
     return part.periods or Periods.of_years(np.zeros(part.n_rows))
 
 
-def _join_group(parts: list[Part], note: Note) -> Reading:
+def _join_group(parts: list[StatementPart], note: Note) -> SourceItems:
     for part in parts:
         annualise(part, _firms(part))
     # Years come before quarters, and a later report, which may restate them, before an earlier.
@@ -85,7 +85,7 @@ def _join_group(parts: list[Part], note: Note) -> Reading:
     first, places, n_rows = first[order], np.argsort(order)[places], len(first)
     joined = Periods.of_years(years[first])
     joined.ends = joined.ends.copy()
-    findings, lines, others = Findings(), list[Line](), dict[str, pl.Series]()
+    findings, lines, others = CheckLog(), list[Line](), dict[str, pl.Series]()
     splits = np.split(places, np.cumsum([len(rows) for rows in kept])[:-1])
     for part, own, rows, at in zip(parts, periods, kept, splits, strict=True):
         apart = np.zeros(n_rows, dtype=bool)
@@ -101,7 +101,7 @@ def _join_group(parts: list[Part], note: Note) -> Reading:
         for name, cells in part.others.items():
             cells = cells.gather(index)
             others[name] = _filled(others[name], cells) if name in others else cells
-    reading = Reading(
+    reading = SourceItems(
         None, None if parts[0].periods is None else joined, all_firms[first], findings
     )
     reading.take(choose(lines, reading.firms, findings))
@@ -124,7 +124,7 @@ def _filled(cells: pl.Series, more: pl.Series) -> pl.Series:
 
 
 def _year_rows(
-    parts: list[Part], firms: list[np.ndarray], periods: list[Periods], note: Note
+    parts: list[StatementPart], firms: list[np.ndarray], periods: list[Periods], note: Note
 ) -> list[np.ndarray]:
     """Which rows are years: the annual ones, and twelve months that end when the firm's years do.
 
@@ -155,7 +155,9 @@ def _year_rows(
     return np.split(wanted, np.cumsum([part.n_rows for part in parts])[:-1])
 
 
-def _one_for_each(part: Part, keys: np.ndarray, wanted: np.ndarray, note: Note) -> np.ndarray:
+def _one_for_each(
+    part: StatementPart, keys: np.ndarray, wanted: np.ndarray, note: Note
+) -> np.ndarray:
     """The rows to join: for each firm and year the annual one, or else the fullest."""
     n_filled = np.zeros(part.n_rows, dtype=int) + sum(~np.isnan(one.values) for one in part.lines)
     has_any = (n_filled > 0) | any(line.faults for line in part.lines) | (not part.lines)
@@ -176,7 +178,7 @@ def _one_for_each(part: Part, keys: np.ndarray, wanted: np.ndarray, note: Note) 
     return np.sort(rows[first])
 
 
-def _stack(groups: list[Reading]) -> Reading:
+def _stack(groups: list[SourceItems]) -> SourceItems:
     """The firms one below another, in the unit of the first that states one."""
     sizes = [len(group.table[FIRM]) for group in groups]
     n_rows, bounds = sum(sizes), np.cumsum([0, *sizes])
@@ -190,7 +192,7 @@ def _stack(groups: list[Reading]) -> Reading:
     names = pl.concat([group.table[FIRM] for group in groups])
     has_names = names.null_count() < n_rows
     firms = read_firms(names) if has_names else np.ones(n_rows, dtype=np.uint64)
-    whole = Reading(None, periods, firms, Findings(), is_joined=True)
+    whole = SourceItems(None, periods, firms, CheckLog(), is_joined=True)
     columns = {FIRM: names} if has_names else {}
     if periods:
         periods.ends = stacked([one.ends for one in dated])

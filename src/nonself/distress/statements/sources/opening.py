@@ -26,12 +26,12 @@ from nonself.distress.statements.layouts.blocks import Grid
 from nonself.distress.statements.layouts.facts import read_facts
 from nonself.distress.statements.layouts.long import may_be_long
 from nonself.distress.statements.layouts.wide import Context, wide_part
-from nonself.distress.statements.parts import Part
+from nonself.distress.statements.parts import StatementPart
 from nonself.distress.statements.periods import Periods
 from nonself.distress.statements.sources.frames import as_table, has_periods, turned
 from nonself.distress.statements.sources.grouping import main_statements, name_firms
 from nonself.distress.statements.sources.joining import join
-from nonself.distress.statements.sources.reading import Reading, read_table
+from nonself.distress.statements.sources.reading import SourceItems, read_table
 from nonself.distress.statements.wording.dates import parse_period
 from nonself.distress.statements.wording.headings import ASIDE, statement_of, statement_of_name
 
@@ -51,14 +51,14 @@ class Plain(NamedTuple):
     heading: str = ""
 
 
-def read_statements(given: Any, context: Context, options: Mapping[str, Any]) -> Reading:
+def read_statements(given: Any, context: Context, options: Mapping[str, Any]) -> SourceItems:
     """Take a path, a data frame, a dict of columns, one firm's dict or a list of those.
 
     `options` are the `sheet`, `separator` and `encoding` of a file.
     """
     if isinstance(given, str | os.PathLike):
         found = Opener(context, options).open(Path(given))
-        if isinstance(found, Reading):
+        if isinstance(found, SourceItems):
             return found
         given = Opener(context, {**options, "sheet": found.sheet}).table(Path(given))
         context = replace(context, heading=found.heading)
@@ -88,7 +88,7 @@ class Opener:
             **self.text,
         )
 
-    def open(self, path: Path) -> Reading | Plain:
+    def open(self, path: Path) -> SourceItems | Plain:
         if path.is_dir():
             found = self._folder(path)
         elif path.is_file():
@@ -100,7 +100,7 @@ class Opener:
         name_firms(found)
         return join(found, self.context.note)
 
-    def _folder(self, folder: Path) -> list[Part] | Plain:
+    def _folder(self, folder: Path) -> list[StatementPart] | Plain:
         paths = [path for path in sorted(folder.rglob("*.json")) if path.name[0] not in "._"]
         try:
             paths = list(dict.fromkeys(io.list_parts(folder) + paths))
@@ -139,7 +139,7 @@ class Opener:
         has_both = "total_assets" in figures and bool(figures & {*FLOWS})
         return has_both or not figures & ITEMS.keys()
 
-    def _file(self, path: Path, context: Context, *, is_alone: bool) -> list[Part] | Plain:
+    def _file(self, path: Path, context: Context, *, is_alone: bool) -> list[StatementPart] | Plain:
         """A file that `is_alone` is left unread if it is plain."""
         suffix, size = path.suffix.lower(), path.stat().st_size
         if suffix == ".json":
@@ -165,7 +165,7 @@ class Opener:
         is_wide = header_of_items([names], self.context) is not None
         return not is_wide and (may_be_long(names) or has_periods(names))
 
-    def _table(self, path: Path, sheet: str | None, context: Context) -> list[Part]:
+    def _table(self, path: Path, sheet: str | None, context: Context) -> list[StatementPart]:
         table = self.table(path, sheet)
         if parts := turned(table, context, loose=self.loose):
             return _named(parts, sheet or "")
@@ -176,7 +176,7 @@ class Opener:
             part.periods = Periods.of_years(np.full(part.n_rows, float(year)))
         return _named([part], sheet or "")
 
-    def _grid(self, rows: Grid, context: Context) -> list[Part] | str:
+    def _grid(self, rows: Grid, context: Context) -> list[StatementPart] | str:
         """The parts of a sheet that has items down, or the heading of one that is a table."""
         top = header_of_items(rows, context)
         for number, row in enumerate(rows[:_HEAD_ROWS] if top is None else ()):
@@ -188,7 +188,9 @@ class Opener:
             return read_across(rows, context, loose=self.loose)
         return " ".join(cell for row in rows[:top] for cell in row if isinstance(cell, str))
 
-    def _workbook(self, path: Path, context: Context, is_alone: bool) -> list[Part] | Plain:
+    def _workbook(
+        self, path: Path, context: Context, is_alone: bool
+    ) -> list[StatementPart] | Plain:
         if self.sheet is not None:
             sheets = {str(self.sheet): io.read_cells(path, sheet=self.sheet)}
         else:
@@ -196,7 +198,7 @@ class Opener:
         if _SCREENER_SHEET in sheets and sheets[_SCREENER_SHEET][0][0] == "COMPANY NAME":
             sheets = {_SCREENER_SHEET: sheets[_SCREENER_SHEET]}
         firm, titles = _registrant(sheets), {name: _title(rows) for name, rows in sheets.items()}
-        parts, tables = list[Part](), {}
+        parts, tables = list[StatementPart](), {}
         for name, rows in list(sheets.items())[: _FILING_SHEETS if firm else None]:
             kind = statement_of(titles[name]) or statement_of_name(name)
             # The rest of a filing repeats its labels, for segments and subsidiaries.
@@ -230,7 +232,7 @@ class Opener:
         return main_statements([part for part in parts if part.lines or self.loose], by_file=False)
 
 
-def _named(parts: list[Part], sheet: str) -> list[Part]:
+def _named(parts: list[StatementPart], sheet: str) -> list[StatementPart]:
     for part in parts:
         part.names = ("", "", sheet, part.names[-1] if part.names else "")
     return parts
@@ -252,7 +254,7 @@ def _registrant(sheets: Mapping[str, Grid]) -> str:
     return ""
 
 
-def _read_json(path: Path, context: Context, is_alone: bool) -> list[Part] | Plain:
+def _read_json(path: Path, context: Context, is_alone: bool) -> list[StatementPart] | Plain:
     try:
         document = json.loads(io.read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:

@@ -5,7 +5,7 @@ import numpy as np
 from nonself.distress.statements.findings import add_reason
 from nonself.distress.statements.formulas import items_of
 from nonself.distress.statements.items import FLOWS
-from nonself.distress.statements.parts import Part
+from nonself.distress.statements.parts import StatementPart
 from nonself.distress.statements.periods import Periods, settle_years
 
 SUMMED = "the results are the sum of the last twelve months"
@@ -15,22 +15,24 @@ _YEAR = (11, 12, 13)  # months: years of 52 weeks drift
 _FAR = 99.0
 
 
-def annualise(part: Part, firms: np.ndarray) -> None:
+def annualise(part: StatementPart, firms: np.ndarray) -> None:
     """Leave no flow in `part` that is not of twelve months, and settle its years."""
     if (periods := part.periods) is None:
         return
     has_dates = not np.isnat(periods.ends).all()
     if not (has_dates or periods.months.any()):
         return
-    sales = [line for line in part.lines if line.figure == "sales"]
+    # Some flow that is steady through a year must show how long each period is.
+    steady = "sales" if part.has("sales") else "depreciation"
+    sales = [line for line in part.lines if line.figure == steady]
     best = min(sales, key=lambda line: line.meaning.rank, default=None)
-    size = np.full(part.n_rows, np.nan) if best is None else best.values
+    size = np.full(part.n_rows, np.nan) if best is None else np.abs(best.values)
     months = periods.months
     # Vendors call the balance sheet at the year's end Q4, and give no other quarter beside it.
     if (periods.quarters == 4).all() and (not part.has(*FLOWS) or np.ptp(periods.order) > 0):
         months = np.full_like(months, 12)
     if has_dates and not months.all():
-        months = np.where(months == 0, _months_from_dates(periods, firms, size), months)
+        months = np.where(months == 0, _months_from_dates(part, periods, firms, size), months)
     short = (months > 0) & ~np.isin(months, _YEAR)
     periods.months, periods.interim = months, periods.interim | short
     settle_years(periods, firms, part.findings)
@@ -38,7 +40,9 @@ def annualise(part: Part, firms: np.ndarray) -> None:
         _sum_periods(part, periods, firms, short, size)
 
 
-def _months_from_dates(periods: Periods, firms: np.ndarray, sales: np.ndarray) -> np.ndarray:
+def _months_from_dates(
+    part: StatementPart, periods: Periods, firms: np.ndarray, sales: np.ndarray
+) -> np.ndarray:
     """The length of each period, as the dates of the firm's other rows suggest it."""
     codes = np.unique(firms, return_inverse=True)[1]
     dated = np.flatnonzero(~np.isnat(periods.ends) & (firms != 0))
@@ -56,13 +60,18 @@ def _months_from_dates(periods: Periods, firms: np.ndarray, sales: np.ndarray) -
     is_short = (before < _YEAR[0]) | ((after < _YEAR[0]) & ~is_larger & ~follows_year)
     shortest = np.full(codes.max(initial=0) + 1, _FAR)
     np.minimum.at(shortest, firm, np.minimum(before, after))
+    is_long = np.zeros(len(firms), dtype=bool)
+    is_long[dated] = ((before > _YEAR[-1]) & (before < 2 * _YEAR[0]) & ~is_short)[places]
+    part.findings.remark(
+        "the year's end has moved, so the period may be longer than a year", is_long
+    )
     months = np.full(len(firms), 12, dtype=np.int8)
     months[dated] = np.where(is_short, shortest[firm], 12)[places]
     return months
 
 
 def _sum_periods(
-    part: Part, periods: Periods, firms: np.ndarray, short: np.ndarray, sales: np.ndarray
+    part: StatementPart, periods: Periods, firms: np.ndarray, short: np.ndarray, sales: np.ndarray
 ) -> None:
     incomplete, uneven = short.copy(), np.zeros(part.n_rows, dtype=bool)
     windows = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from nonself.data.columns import Columns
 from nonself.distress.statements.cells import read_firms
-from nonself.distress.statements.findings import Findings
+from nonself.distress.statements.findings import CheckLog
 from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.layouts.wide import Context, read_wide
 from nonself.distress.statements.periods import Periods
@@ -17,7 +17,7 @@ from nonself.distress.statements.sources.quarters import annualise
 
 
 @dataclass
-class Reading:
+class SourceItems:
     """What was read, before anything is derived or checked.
 
     Attributes
@@ -39,7 +39,7 @@ class Reading:
     table: Any
     periods: Periods | None
     firms: np.ndarray | None
-    findings: Findings
+    findings: CheckLog
     matched: dict[str, str] = field(default_factory=dict)
     spare: dict[str, str] = field(default_factory=dict)
     dating: list[str] = field(default_factory=list)
@@ -74,7 +74,7 @@ class Reading:
         self.notes += chosen.notes
 
 
-def read_table(table: Any, context: Context) -> Reading:
+def read_table(table: Any, context: Context) -> SourceItems:
     """A table with a row for each firm and period keeps its rows, and their order."""
     columns = Columns(table)
     part, rows = read_wide(columns, context)
@@ -87,7 +87,7 @@ def read_table(table: Any, context: Context) -> Reading:
         firms = np.ones(part.n_rows, dtype=np.uint64) if is_one_firm else None
     annualise(part, np.zeros(part.n_rows, dtype=np.uint64) if firms is None else firms)
     dated = part.periods is not None and _is_dated(part.periods)
-    reading = Reading(table, part.periods if dated else None, firms, part.findings)
+    reading = SourceItems(table, part.periods if dated else None, firms, part.findings)
     reading.take(choose(part.lines, firms, part.findings))
     reading.matched |= {FIRM: rows.firm} if rows.firm else {}
     reading.matched |= {YEAR: rows.dating[0]} if dated else {}

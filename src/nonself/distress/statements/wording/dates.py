@@ -77,7 +77,10 @@ def parse_periods(texts: Sequence[str]) -> list[Period]:
     if max(ones, default=0) > 12 or max(twos, default=0) > 12:
         day_first = max(ones) > 12
     else:
-        day_first = any(pair[2] == "." for pair in pairs) or len(ones) == 1 < len(twos)
+        # A firm's years end in one month, and its periods lie more than a few days apart.
+        n_dates, n_years = (len({pair[part] for pair in pairs}) for part in (0, "year"))
+        by_spacing = len(twos) == 1 < len(ones) or (len(ones) == 1 and n_years < n_dates)
+        day_first = by_spacing or any(pair[2] == "." for pair in pairs)
     spans = all(_is_span(found) for text in texts if (found := _YEAR_AND_TWO.search(text)))
     return [parse_period(text, day_first, spans) for text in texts]
 

@@ -34,7 +34,7 @@ _FEWEST_CODES = 3
 RANKS = 1_000  # no vocabulary rank reaches this, so adding it puts a line after all the others
 
 
-class Meaning(NamedTuple):
+class LabelMeaning(NamedTuple):
     """The figure that a label stands for.
 
     Attributes
@@ -82,7 +82,7 @@ def listed_names(text: str) -> list[str]:
     return [" ".join(name.split()) for name in text.split(",") if name.strip()]
 
 
-def spellings() -> Iterator[tuple[str, str, Meaning]]:
+def spellings() -> Iterator[tuple[str, str, LabelMeaning]]:
     """Each entry of the vocabulary: whether it is a name, a pattern or a code, and its meaning."""
     ratios = {name: {"names": one.spellings} for name, one in FORMULAS.items() if name not in SUMS}
     for figure, entry in (VOCABULARY["roles"] | VOCABULARY["items"] | ratios).items():
@@ -98,15 +98,15 @@ def spellings() -> Iterator[tuple[str, str, Meaning]]:
         ]
         ranked = ((kind, text, flags) for kind, texts, flags in groups for text in texts)
         for rank, (kind, text, flags) in enumerate(ranked):
-            yield kind, text, Meaning(figure, rank, **flags)
+            yield kind, text, LabelMeaning(figure, rank, **flags)
 
 
 class _Index:
     def __init__(self) -> None:
-        self.exact: dict[str, Meaning] = {}
-        self.rewritten: dict[str, Meaning] = {}
-        self.codes: dict[str, Meaning] = {}
-        self.patterns: list[tuple[re.Pattern[str], Meaning]] = []
+        self.exact: dict[str, LabelMeaning] = {}
+        self.rewritten: dict[str, LabelMeaning] = {}
+        self.codes: dict[str, LabelMeaning] = {}
+        self.patterns: list[tuple[re.Pattern[str], LabelMeaning]] = []
         self.never = set(listed_names(VOCABULARY["never"]))
         for kind, text, meaning in spellings():
             if kind == "pattern":
@@ -119,7 +119,7 @@ class _Index:
                     self.rewritten.setdefault(_key(_rewritten(text)), meaning)
         self.quotients = {one.needs: n for n, one in FORMULAS.items() if one.compute is np.divide}
 
-    def named(self, text: str) -> Meaning | None:
+    def named(self, text: str) -> LabelMeaning | None:
         if text in self.never:
             return None
         if found := self.exact.get(_key(text)) or (" to " in text and self.quotient(text)):
@@ -129,14 +129,14 @@ class _Index:
             _key(short.removesuffix(" net"))
         )
 
-    def quotient(self, text: str) -> Meaning | None:
+    def quotient(self, text: str) -> LabelMeaning | None:
         halves = text.removesuffix(" ratio").split(" to " if " to " in text else " ")
         if len(halves) != 2:
             return None
         name = self.quotients.get(tuple((self.named(half) or ("",))[0] for half in halves))
-        return Meaning(name, RANKS - 1) if name else None
+        return LabelMeaning(name, RANKS - 1) if name else None
 
-    def described(self, text: str) -> Meaning | None:
+    def described(self, text: str) -> LabelMeaning | None:
         if re.search(r"\b(?:percent|growth|margin|ratio|per share)\b|(?<=liabilities) to ", text):
             return None
         short = _rewritten(text)
@@ -147,7 +147,7 @@ _index = cache(_Index)
 
 
 @lru_cache(maxsize=1 << 15)
-def recognise(name: str) -> Meaning | None:
+def recognise(name: str) -> LabelMeaning | None:
     """What `name` stands for, wherever it is found."""
     if len(name) > _LONGEST_NAME or not (text := plain(name)):
         return None
@@ -168,7 +168,7 @@ def recognise(name: str) -> Meaning | None:
     )
 
 
-class Names:
+class Glossary:
     """The meanings of one source's labels, with what the user says of them.
 
     `mapping` pairs labels with figures, either way round. So does a model's `learned` mapping,
@@ -181,7 +181,7 @@ class Names:
         own, kept = ([(str(a), str(b)) for a, b in (m or {}).items()] for m in (mapping, learned))
         self._pairs, self._unseen = own + kept, dict.fromkeys(own)
 
-    def meanings(self, labels: Iterable[str]) -> dict[str, Meaning]:
+    def meanings(self, labels: Iterable[str]) -> dict[str, LabelMeaning]:
         """The meaning of each label that has one, among the `labels` of one table."""
         folded = {label: fold(label) for label in labels}
         found = {label: meaning for label in folded if (meaning := recognise(label))}
@@ -195,7 +195,7 @@ class Names:
                 figure, rank = told[key]
                 own = found.pop(label, None)
                 if figure != OTHER:
-                    own = own if own and own.figure == figure else Meaning(figure, rank)
+                    own = own if own and own.figure == figure else LabelMeaning(figure, rank)
                     found[label] = own._replace(rank=rank, is_weak=False)
         return found
 
