@@ -32,3 +32,15 @@ def test_refusals(refuse, tmp_path):
     assert "Line 33: METHOD 'MEDIAN' is not supported" in refuse("control", "bad.fcl", "in.csv")
     assert "needs a table" in refuse("control", CLIMATE, "-o", "out.csv")
     assert "No such file" in refuse("control", "absent.fis")
+
+
+def test_the_page_shows_the_readings_and_the_notes(run, tmp_path):
+    rows = "".join(f"<r{at}>,{30 if at == 2501 else -3.5},0\n" for at in range(3000))
+    (tmp_path / "in.csv").write_text("room,temperature,trend\n" + rows)
+    (tmp_path / "c.fcl").write_text(CLIMATE.read_text().replace("IS hot", "IS very hot"))
+    result = run("control", "c.fcl", "in.csv", "--report", "c.html", "--export", "d.fcl")
+    page = (tmp_path / "c.html").read_text()
+    assert "<title>Fuzzy controller: climate" in page and "One row in 4 is shown" in page
+    assert "&lt;r4&gt;" in page and "&lt;r2501&gt;" in page and "&lt;r5&gt;" not in page
+    assert page.count("out of range") == 1
+    assert "jFuzzyLogic lacks: hedges" in result.err and "jFuzzyLogic lacks: hedges" in page

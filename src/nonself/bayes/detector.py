@@ -14,6 +14,7 @@ from nonself.persist.archive import Saved, require
 
 _MAX_STATES = 32
 _MAX_TABLE_CELLS = 1 << 18
+_MAX_CELLS, _LEAST_ROWS = 30_000_000, 20_000
 
 
 class NetworkDetector(BaseDetector):
@@ -57,6 +58,7 @@ class NetworkDetector(BaseDetector):
         return [(names[up], names[at]) for at, above in enumerate(self.parents_) for up in above]
 
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
+        values = values[: max(_LEAST_ROWS, _MAX_CELLS // values.shape[1])]  # they come shuffled
         self.scales_, sizes = [], []
         codes = np.empty(values.shape[::-1], dtype=np.int8)
         for at, categories in enumerate(self.schema_.categories):

@@ -124,7 +124,8 @@ def inspect(
     judged given its parents alone, or rare values that agree with each other would pass.
     """
     n_rows, width = values.shape
-    surprises = np.zeros((n_rows, width))
+    located, surprises = _locate(values, net)
+    sizes, table_starts, commonest = net.sizes, net.table_starts, net.commonest
     expected = np.zeros((n_rows * explain, width), dtype=np.intp)
     objectors = np.zeros((n_rows * explain, width), dtype=np.intp)
     codes, places = np.empty(width, dtype=np.intp), np.empty(width, dtype=np.intp)
@@ -137,11 +138,11 @@ def inspect(
     )
     for row in range(n_rows):
         for column in range(width):
-            places[column] = net.table_starts[column]
+            places[column] = table_starts[column]
         for column in range(width):
-            code, surprises[row, column] = _locate(values[row, column], column, net)
+            code = located[row, column]
             known[column] = code != EMPTY
-            codes[column] = code if code != EMPTY else net.commonest[column]
+            codes[column] = code if code != EMPTY else commonest[column]
             for link in range(link_starts[column], link_starts[column + 1]):
                 places[tables[link]] += strides[link] * codes[column]
         # Unknown cells first: each takes its likeliest state, for the others to be judged by.
@@ -149,7 +150,7 @@ def inspect(
             column = turn if turn < width else turn - width
             if known[column] == (turn < width):
                 continue
-            seen, size = codes[column], net.sizes[column]
+            seen, size = codes[column], sizes[column]
             links = range(link_starts[column], link_starts[column + 1])
             total = 1.0
             for state in range(size):
@@ -173,9 +174,10 @@ def inspect(
             for state in range(size):
                 best = state if odds[state] > odds[best] else best
             strongest, objector = 1.0, -1
+            has_parents = table_starts[column + 1] - table_starts[column] > size
             for link in links:
                 place, step = places[tables[link]], strides[link] * (best - seen)
-                has_context = tables[link] != column or _has_parents(column, net)
+                has_context = tables[link] != column or has_parents
                 if not known[column]:
                     places[tables[link]] += step
                 elif has_context and chances[place + step] > strongest * chances[place]:
@@ -186,26 +188,27 @@ def inspect(
 
 
 @kernel
-def _has_parents(column: int, net: FlatNetwork) -> bool:
-    return net.table_starts[column + 1] - net.table_starts[column] > net.sizes[column]
-
-
-@kernel
-def _locate(value: float, column: int, net: FlatNetwork) -> tuple[int, float]:
-    """The state of a value and its rarity."""
-    first, end = net.knot_starts[column], net.knot_starts[column + 1]
-    if value != value or first == end:
-        return EMPTY, 0.0
-    at, count = first, end - first
-    while count > 1:
-        half = count >> 1
-        at += half * (net.knots[at + half] <= value)
-        count -= half
-    if net.spreads[column] == 0:
-        if net.knots[at] != value:
-            return EMPTY, net.novelties[column]
-        return net.states[at], net.rarities[at]
-    beyond = max(net.knots[first] - value, value - net.knots[end - 1]) / net.spreads[column]
-    if beyond <= 0:
-        return net.states[at], net.rarities[at]
-    return net.states[at], net.rarities[at] + net.novelties[column] * math.log1p(min(beyond, 1e9))
+def _locate(values: np.ndarray, net: FlatNetwork) -> tuple[np.ndarray, np.ndarray]:
+    """The state of each value, and its rarity."""
+    codes, rarities = np.full(values.shape, EMPTY, dtype=np.int32), np.zeros(values.shape)
+    knots, states, known_rarities = net.knots, net.states, net.rarities
+    starts, spreads, novelties = net.knot_starts, net.spreads, net.novelties
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value, first, end = values[row, column], starts[column], starts[column + 1]
+            if value != value or first == end:
+                continue
+            at, count = first, end - first
+            while count > 1:
+                half = count >> 1
+                at += half * (knots[at + half] <= value)
+                count -= half
+            if spreads[column] == 0 and knots[at] != value:
+                rarities[row, column] = novelties[column]
+                continue
+            codes[row, column], rarities[row, column] = states[at], known_rarities[at]
+            beyond = max(knots[first] - value, value - knots[end - 1])
+            if beyond > 0:
+                widths = min(beyond / spreads[column], 1e9)
+                rarities[row, column] += novelties[column] * math.log1p(widths)
+    return codes, rarities

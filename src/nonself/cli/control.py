@@ -37,28 +37,35 @@ def control(
     ids: options.Ids = (),
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     json: options.Json = False,
 ) -> None:
     from nonself.cli.findings import written
     from nonself.fuzzy import read_system, write_system
+    from nonself.fuzzy.inference.readings import DOUBTS
+    from nonself.workflows.control import run_system
     from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.progress import note, recording
     from nonself.workflows.source import STREAM, Source
 
     check_outputs([system_file, table], report, export, table=output)
     if table is None and output is not None:
         raise InputError("--output needs a table of inputs. To convert a system, use --export.")
-    system = read_system(system_file)
-    if export:
-        write_system(system, export)
+    system, readings, origin = read_system(system_file), None, system_file.name
+    with recording() as notes:
+        if export:
+            write_system(system, export, on_note=note)
+        if table is not None:
+            output = output or (None if json else STREAM)
+            source = Source(table, ids, decimal, sheet, separator=separator, encoding=encoding)
+            readings = run_system(system, source, output, ids if brief else None)
+            origin += f", on the readings in {source.name}"
     if report:
         from nonself.report.html.fuzzy_pages import write_system_report
 
-        write_system_report(report, system, system_file.name)
-    counts: dict[str, int] = {}
-    if table is not None:
-        output = output or (None if json else STREAM)
-        source = Source(table, ids, decimal, sheet).read_for(system)
-        counts = _evaluate(system, source, output, ids if brief else None)
+        write_system_report(report, system, origin, readings, notes)
+    counts = readings.counts if readings else {}
     files = written(output_table=output, report=report, exported=export)
     with terminal.aside(output == STREAM):
         if json:
@@ -69,34 +76,8 @@ def control(
         elif table is None:
             _describe(system, files)
         else:
-            labels = ("Rows read", "With an empty input", "Outside an input's range")
-            shown = zip((*labels, "No rule fired"), counts.values(), strict=True)
-            terminal.facts([*((label, n) for label, n in shown if n or label == labels[0]), *files])
-
-
-def _evaluate(system: Any, source: Any, output: Path | None, keep: Any) -> dict[str, int]:
-    """Write the outputs, and count the rows whose answers deserve a second look."""
-    import numpy as np
-
-    from nonself.fuzzy.inference.inputs import read_inputs
-    from nonself.workflows.streaming import assess_batches
-
-    counts = dict.fromkeys(("rows", "empty", "out_of_range", "no_rule_fired"), 0)
-    low, high = np.array(
-        [v.range if v.categories is None else (-np.inf, np.inf) for v in system.inputs]
-    ).T
-
-    def assess(frame: Any) -> dict[str, np.ndarray]:
-        values = read_inputs(frame, system.inputs)
-        marks = np.isnan(values), (values < low) | (values > high), system.unfired(values)
-        counts["rows"] += len(values)
-        for key, cells in zip(list(counts)[1:], marks, strict=True):
-            counts[key] += int(cells.any(axis=1).sum())
-        return system.assess(values)
-
-    for _ in assess_batches(assess, source, output, keep):
-        pass
-    return counts
+            doubts = [(label, counts[key]) for key, label in DOUBTS.items() if counts[key]]
+            terminal.facts([("Rows read", counts["rows"]), *doubts, *files])
 
 
 def _describe(system: Any, files: list[tuple[str, object]]) -> None:

@@ -29,6 +29,8 @@ def tour(
     id: Annotated[str | None, Parameter(metavar="COL")] = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
     seed: options.Seed = options.SEED,
     json: options.Json = False,
 ) -> None:
@@ -69,6 +71,8 @@ def tour(
         names=id,
         decimal=decimal,
         sheet=sheet,
+        separator=separator,
+        encoding=encoding,
         on_note=terminal.note,
     )
     first = 0 if start is None else _find(start, problem.names)

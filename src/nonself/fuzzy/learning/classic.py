@@ -25,7 +25,7 @@ EVALUATIONS = 5000
 _RIDGE = 0.1
 
 
-class Grid:
+class BellGrid:
     """Chosen rules, and the loss of an antibody (W, B, C) for them."""
 
     def __init__(self, data: Training, settings: Settings, rng: np.random.Generator) -> None:
@@ -139,7 +139,7 @@ def _first_terms(numbers: np.ndarray, n_terms: int) -> tuple[np.ndarray, np.ndar
 
 
 def learn(data: Training, settings: Settings, rng: np.random.Generator) -> Draft:
-    grid = Grid(data, settings, rng)
+    grid = BellGrid(data, settings, rng)
 
     def losses(antibodies: np.ndarray) -> np.ndarray:
         return np.array([grid.loss(antibody) for antibody in antibodies])

@@ -7,6 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from nonself.base.reasons import spell
+from nonself.fuzzy.inference.readings import Readings
 from nonself.fuzzy.inference.rules import spell_number
 from nonself.fuzzy.inference.system import FuzzySystem
 from nonself.fuzzy.learning.learned import shown_terms, spell_formula, spell_term
@@ -14,6 +15,7 @@ from nonself.fuzzy.terms import FuzzyVariable
 from nonself.report.fuzzy_curves import resting_inputs, steps, sweep, term_curves
 from nonself.report.html import page
 from nonself.report.html.charts import Series, chart
+from nonself.report.html.fuzzy_readings import reading_facts, reading_sections
 
 _MOST_CHARTS = 64
 _MOST_RULES = 2000
@@ -27,16 +29,18 @@ def write_rules_report(
     source: str,
     facts: Sequence[page.Fact],
     trade: Sequence[tuple[float, float]] = (),
+    notes: Sequence[str] = (),
 ) -> None:
     """Learned rules, their terms and, if given, pairs of a rule count and the score it reaches."""
     system = getattr(model, "system_", None)
     rows = [
-        (number, _sentence(rule, system), _share(rule.support), _share(rule.confidence))
+        (number, _sentence(rule, system), page.share(rule.support), page.share(rule.confidence))
         for number, rule in enumerate(model.rules_, start=1)
     ]
     reading = model.reading() if system else ["The first rule that matches a row decides."]
     blocks = [
         page.tiles(facts),
+        page.notes(notes),
         page.section(
             "Rules",
             Markup('<div class="whole">{}</div>').format(
@@ -62,11 +66,17 @@ def write_rules_report(
         ]
         header = ("Column", "Term", "Holds", "An empty cell counts as")
         blocks.append(_terms_section(variables, page.table(header, meanings, sortable=False)))
-    page.write_page(path, f"Rules for {target}", source, *blocks)
+    page.write_page(path, f"Rules that predict {target}", source, *blocks)
 
 
-def write_system_report(path: str | os.PathLike[str], system: FuzzySystem, source: str) -> None:
-    """A controller's rules, terms and responses."""
+def write_system_report(
+    path: str | os.PathLike[str],
+    system: FuzzySystem,
+    source: str,
+    readings: Readings | None = None,
+    notes: Sequence[str] = (),
+) -> None:
+    """A controller's rules, terms and responses, and what it made of any readings."""
     rules = list(enumerate(map(str, system.rules[:_MOST_RULES]), start=1))
     names = [variable.name for variable in system.inputs]
     formulas = [
@@ -78,11 +88,14 @@ def write_system_report(path: str | os.PathLike[str], system: FuzzySystem, sourc
     sets = [v for v in (*system.inputs, *system.outputs) if shown_terms(v) and not v.is_sugeno]
     tables = [page.table(("Output", "Term", "Value"), formulas[:_MOST_RULES])] if formulas else []
     counts = {"Inputs": system.inputs, "Outputs": system.outputs, "Rules": system.rules}
+    facts = [page.Fact(label, f"{len(items):,}") for label, items in counts.items()]
     page.write_page(
         path,
-        system.name,
+        f"Fuzzy controller: {system.name}",
         source,
-        page.tiles(page.Fact(label, f"{len(items):,}") for label, items in counts.items()),
+        page.tiles(reading_facts(readings) if readings else facts),
+        page.notes(notes),
+        *(reading_sections(readings) if readings else ()),
         page.section(
             "Control surface",
             page.side_by_side(*_responses(system)),
@@ -103,10 +116,6 @@ def _sentence(rule: Any, system: FuzzySystem | None) -> str:
     if system is None:
         return str(rule)
     return Markup("IF {} THEN <strong>{}</strong>").format(rule.premise, rule.conclusion)
-
-
-def _share(share: float) -> page.Cell:
-    return page.Cell(page.percent(share), share)
 
 
 def _only(most: int, count: int) -> str:
