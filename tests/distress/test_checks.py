@@ -42,6 +42,7 @@ def scored(**changes):
         ({"current_assets": 0, "current_liabilities": 0}, "both 0"),
         ({"sales": 1.2, "EBIT": 0.1, "net_income": 0.06}, "results seem to be in another unit"),
         ({"sales": 1.2e6, "EBIT": 1e5, "net_income": 6e4}, "results seem to be in another unit"),
+        ({"sales": None, "EBIT": 1e5, "net_income": 6e4}, "results seem to be in another unit"),
         ({"market_value": 700_000}, "market value seems to be in another unit"),
         ({"market_value": 0.7}, "market value seems to be in another unit"),
         ({"market_value": None, "market_value_(EUR)": 700, "total_assets_(USD)": 1000}, "in EUR"),
@@ -52,7 +53,7 @@ def test_a_figure_that_fails_a_check_gets_no_score(changes, reason):
         changes = changes | {"total_assets": None}
     row = scored(**changes)
     assert row["altman_z"] is None
-    assert reason in row["altman_z_zone"]
+    assert reason in row["altman_z_zone"] + row["altman_z_double_prime_zone"]
     assert reason in row["checks"]
 
 
@@ -186,9 +187,10 @@ def test_a_blank_year_follows_the_firms_own_count():
     assert found.years.tolist() == [2020, 2021, 2022]
 
 
-def test_a_lone_quarter_is_refused_beside_a_year():
+@pytest.mark.parametrize("quarter", ["Q1", "Q4"])
+def test_a_lone_quarter_is_refused_beside_a_year(quarter):
     rows = [
-        SOUND | {"firm": "A", "year": 2024, "fiscal period": "Q1", "EBIT": 25, "sales": 300},
+        SOUND | {"firm": "A", "year": 2024, "fiscal period": quarter, "EBIT": 25, "sales": 300},
         SOUND | {"firm": "B", "year": 2024, "fiscal period": "FY"},
     ]
     zones = scores(rows)["altman_z_prime_zone"]

@@ -144,6 +144,31 @@ def test_firms_stacked_under_their_names(write):
     assert found["sales"].tolist() == [1200, 1150, 3600, 3450]
 
 
+def test_a_sheet_of_workings_gives_only_market_value(write):
+    workings = "|2023|2024\nTotal assets|1|1\nSales|2|2\nMarket cap|900|"
+    book = {"Model": workings, "BS": YEARS + BALANCE, "IS": YEARS + INCOME}
+    assert check(write("firm.xlsx", book))["market_value"][1] == 900
+
+
+def test_unnamed_sheets_of_the_same_years_are_firms(write):
+    book = {"Sheet1": YEARS + BALANCE, "Sheet2": cells(YEARS + BALANCE, 2)}
+    assert Statements(write("firms.xlsx", book))["equity"].tolist() == [400, 380, 800, 760]
+
+
+def test_a_bare_total_is_the_other_side_even_if_it_differs(write):
+    found = Statements(write("firm.csv", f"{YEARS}{BALANCE}Total|1000|1500"))
+    assert found.checks.array().tolist() == ["", ""]  # liabilities and equity bear the assets out
+    lines = "Total assets|1000|1300\nTotal equity|400|380\nTotal|1000|1100"
+    assert_allclose(
+        Statements(write("firm.csv", YEARS + lines))["total_liabilities"], [600, np.nan]
+    )
+
+
+def test_a_year_above_its_quarters(write):
+    text = "|2024|||\n|Q1|Q2|Q3|Q4\nTotal assets|7|8|9|10\nNet income|1|1|1|2"
+    assert Statements(write("firm.csv", text))["return_on_assets"].tolist() == [0.5]
+
+
 def test_a_web_export(write, tmp_path):
     top = "Fiscal Year|TTM|FY 2022|FY 2023|2021 - 2015\n"
     top += "Period Ending|Jun 30, 2024|Dec 31, 2022|Dec 30, 2023|2021 - 2015\n"

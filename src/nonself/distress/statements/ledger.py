@@ -12,6 +12,7 @@ import polars as pl
 
 from nonself.distress.statements.history import History
 from nonself.distress.statements.items import FIRM
+from nonself.distress.statements.periods import period_keys
 from nonself.distress.statements.statements import Statements
 from nonself.distress.statements.summary import repeats_note
 
@@ -87,9 +88,10 @@ def _through_disk(
 
 
 def _keys(statements: Statements) -> np.ndarray:
+    assert statements.periods and statements.years is not None
     firms = statements.firms if FIRM in statements.matched else None
     one_firm = np.ones(statements.n_rows, dtype=np.uint64)
-    return statements.keys_for(one_firm if firms is None else firms)
+    return period_keys(one_firm if firms is None else firms, statements.years, statements.periods)
 
 
 def _last_year(statements: Statements) -> float:

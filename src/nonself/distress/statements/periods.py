@@ -17,6 +17,7 @@ from nonself.distress.statements.wording.naming import LabelMeaning
 
 # A year of 52 or 53 weeks may end this many days into the month after the one it stands for.
 _SPILL = np.timedelta64(14, "D")
+_OWN_CHAIN = np.uint64(1 << 40)  # far more than the keys of one firm's years span
 _FIRST_YEAR = 1850
 _MOST_NUMBERED = 1_000  # periods may also be numbered from 0 or 1
 _LONELY = 10  # years from all the others, for a year that hardly any row has
@@ -191,3 +192,21 @@ def plausible_years(years: np.ndarray, findings: CheckLog) -> np.ndarray:
     for year in present[odd]:
         findings.remark(f"the year {year} is not plausible, so it is left blank", years == year)
     return np.where(np.isin(years, present[odd]), np.nan, years)
+
+
+def period_keys(firms: np.ndarray, years: np.ndarray, periods: Periods) -> np.ndarray:
+    """`firm_year_keys`, under which a quarter follows the same quarter of the year before."""
+    if periods.interim.any():
+        chains = np.where(periods.interim, np.nan_to_num(periods.order) % 12 + 1, 0)
+        firms = (firms + chains.astype(np.uint64) * _OWN_CHAIN) * (firms != 0)
+    return firm_year_keys(firms, years)
+
+
+def not_latest(firms: np.ndarray, years: np.ndarray, periods: Periods, refused: np.ndarray) -> np.ndarray:
+    """All but each firm's last row that has a year, and is no `refused` quarter."""
+    is_whole = ~(periods.interim & refused)
+    codes = np.unique(firms, return_inverse=True)[1]
+    order = np.lexsort((~periods.interim, np.nan_to_num(periods.order), is_whole, ~np.isnan(years)))
+    last = np.empty(codes.max() + 1, dtype=np.intp)
+    last[codes[order]] = order
+    return (last[codes] != np.arange(len(firms))) & (firms != 0)

@@ -11,12 +11,13 @@ from nonself.checks.errors import InputError
 from nonself.data.columns import Columns
 from nonself.distress.statements import summary
 from nonself.distress.statements.checks.completing import check_supplied, complete
+from nonself.distress.statements.checks.years import check_years
 from nonself.distress.statements.findings import any_reason
 from nonself.distress.statements.formulas import FORMULAS, PREVIOUS
 from nonself.distress.statements.history import History, firm_year_keys
 from nonself.distress.statements.items import AMOUNTS, FLOWS, words
 from nonself.distress.statements.layouts.wide import Context
-from nonself.distress.statements.periods import plausible_years
+from nonself.distress.statements.periods import not_latest, period_keys, plausible_years
 from nonself.distress.statements.results import Worded
 from nonself.distress.statements.sources.opening import read_statements
 from nonself.distress.statements.sources.reading import SourceItems
@@ -24,10 +25,7 @@ from nonself.distress.statements.summary import listed as listed
 from nonself.distress.statements.wording.headings import currency_code, currency_name
 from nonself.distress.statements.wording.naming import Glossary
 
-_JUMP = 500  # times: a change of unit, even in a year when the firm also halves or doubles
-_SIZES = ("log_assets", "log_market_value", "log_tangible_assets")
 _FINANCIAL = 0.3  # of assets, in deposits, loans or policies
-_OWN_CHAIN = np.uint64(1 << 40)  # far more than the keys of one firm's years span
 
 
 class Statements:
@@ -78,13 +76,15 @@ class Statements:
         self.others = [name for name in names if name not in taken]
         self.past: Callable[[str, int], np.ndarray] | None = None
         self.findings = given.findings
+        self.periods = given.periods
         self.years = given.periods and plausible_years(given.periods.years, self.findings)
         books = complete(given, self.n_rows)
         self._given, self.origins, self.derived = books.values, books.origins, books.derived
         self._rows_before: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._negative: dict[str, np.ndarray] = {}
         self._known: dict[str, np.ndarray] = {}
-        self._check_years()
+        if "total_assets" in self._given and self.history:
+            check_years(books, self.history.previous, given.currency)
         for name in [name for name in self._given if name in FORMULAS]:
             if not self._lacks_parts(name, needs_past=True):
                 bottom = self[FORMULAS[name].positive] if FORMULAS[name].positive else np.inf
@@ -159,20 +159,11 @@ class Statements:
         is_earlier_amount = name.startswith(PREVIOUS) and name.replace(PREVIOUS, "") in AMOUNTS
         return failed.get(name, {}) | (failed.get(PREVIOUS, {}) if is_earlier_amount else {})
 
-    def keys_for(self, firms: np.ndarray) -> np.ndarray:
-        """`firm_year_keys`, under which a quarter follows the same quarter of the year before."""
-        assert self.years is not None and self.reading.periods is not None
-        periods = self.reading.periods
-        if periods.interim.any():
-            chains = np.where(periods.interim, np.nan_to_num(periods.order) % 12 + 1, 0)
-            firms = (firms + chains.astype(np.uint64) * _OWN_CHAIN) * (firms != 0)
-        return firm_year_keys(firms, self.years)
-
     @cached_property
     def keys(self) -> np.ndarray | None:
-        if self.firms is None or self.years is None or not self.n_rows:
+        if self.firms is None or self.years is None or self.periods is None or not self.n_rows:
             return None
-        return self.keys_for(self.firms)
+        return period_keys(self.firms, self.years, self.periods)
 
     @cached_property
     def history(self) -> History | None:
@@ -184,35 +175,10 @@ class Statements:
 
     def superseded(self) -> np.ndarray:
         """The rows that are not their firm's last, though no later year follows them."""
-        periods = self.reading.periods
-        assert periods and self.years is not None
-        is_undated = np.isnan(self.years)
-        if self.firms is None or not (periods.interim.any() or is_undated.any()):
+        assert self.periods and self.years is not None
+        if self.firms is None or not (self.periods.interim.any() or np.isnan(self.years).any()):
             return np.zeros(self.n_rows, dtype=bool)
-        is_whole = ~(periods.interim & self.failed(FLOWS))
-        codes = np.unique(self.firms, return_inverse=True)[1]
-        order = np.lexsort((~periods.interim, np.nan_to_num(periods.order), is_whole, ~is_undated))
-        last = np.empty(codes.max() + 1, dtype=np.intp)
-        last[codes[order]] = order
-        return (last[codes] != np.arange(self.n_rows)) & (self.firms != 0)
-
-    def _check_years(self) -> None:
-        """An amount is not compared with last year's across a change of unit or currency."""
-        if "total_assets" not in self._given or self.history is None:
-            return
-        before, assets = self.history.previous, self._given["total_assets"]
-        last = np.where(before >= 0, assets[before], np.nan)
-        jumps = ((assets > _JUMP * last) & (last > 0)) | ((last > _JUMP * assets) & (assets > 0))
-        reason = "total assets change so much in a year that the unit seems to change"
-        self.findings.fail([PREVIOUS], reason, jumps)
-        either = jumps.copy()
-        either[before[jumps]] = True
-        self.findings.fail(_SIZES, reason, either)
-        if np.ndim(currency := self.reading.currency):
-            differs = (
-                (before >= 0) & (currency != currency[before]) & (currency * currency[before] > 0)
-            )
-            self.findings.fail([PREVIOUS], "the currency is not that of the year before", differs)
+        return not_latest(self.firms, self.years, self.periods, self.failed(FLOWS))
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._known:

@@ -32,6 +32,8 @@ _PARTS = (
 )
 # Units differ by 1,000 or more. Real firms come within a tenth of that only very rarely.
 _OTHER_SCALE = 100
+_LARGEST_RESULTS = {"sales": _OTHER_SCALE, "ebit": 20, "net_income": 20}  # times the assets
+_LEAST_RESULT = 0.005  # of the assets
 _OFTEN, _FEWEST_OFTEN = 0.05, 10  # as a share of the rows, and as a count
 _RATIO_ROUNDING = 0.03  # of a supplied ratio, which may also be off by half of its second decimal
 
@@ -145,15 +147,18 @@ def _size(books: Accounts, *names: str) -> np.ndarray:
 
 
 def _check_scales(books: Accounts) -> None:
-    if not books.has("total_assets", "sales"):
+    if not books.has("total_assets"):
         return
-    sales, assets = books["sales"], books["total_assets"]
-    odd = (sales > _OTHER_SCALE * assets) | ((sales > 0) & (2 * _OTHER_SCALE * sales < assets))
-    if odd.any():  # a firm that has hardly begun to sell still has costs, and a shell has debts
+    assets, sales, odd = books["total_assets"], books["sales"], np.zeros(books.n_rows, dtype=bool)
+    for name in filter(books.has, _LARGEST_RESULTS):
+        if (is_large := books[name] > _LARGEST_RESULTS[name] * assets).any():
+            size = _size(books, "total_assets", "total_liabilities")  # a shell still has debts
+            odd |= is_large & (books[name] > _LARGEST_RESULTS[name] * size)
+    if books.has("sales") and (is_small := (sales > 0) & (sales < _LEAST_RESULT * assets)).any():
+        # A firm that has hardly begun to sell still has costs.
         results = _size(books, "sales", "net_income", "ebit", "operating_expenses")
-        is_large = sales > _OTHER_SCALE * _size(books, "total_assets", "total_liabilities")
-        odd &= is_large | (2 * _OTHER_SCALE * results < assets)
-        books.fail(FLOWS, "the results seem to be in another unit than the balance sheet", odd)
+        odd |= is_small & (results < _LEAST_RESULT * assets)
+    books.fail(FLOWS, "the results seem to be in another unit than the balance sheet", odd)
 
 
 def _check_market_value(books: Accounts) -> None:

@@ -212,10 +212,20 @@ class Scanner:
                 self._read_heading(text)
             if len(set(texts.values())) == 1:  # such as £'000 under each year
                 self._measure = measure_of(first).within(self._measure)
+            if self._is_open and all(parse_period(text).quarter for text in texts.values()):
+                self._spread_years(texts)
             if texts and not _OTHER_DATE.search(fold(label)):
                 (self.blocks[-1].header if self._is_open else self._above)[number] = texts
             if label and self.blocks:
                 self._add(label, {})
+
+    def _spread_years(self, quarters: dict[int, str]) -> None:
+        """A year may stand once, over all of its quarters."""
+        years = self.blocks[-1].header[max(self.blocks[-1].header)]
+        for at in sorted(quarters):
+            if at not in years and at - 1 in self._dated & years.keys():
+                years[at] = years[at - 1]
+                self._dated.add(at)
 
     def _add(self, label: str, cells: dict[int, Any]) -> None:
         entry = Entry(self._row_firm, label, cells, self._statement, self._measure)

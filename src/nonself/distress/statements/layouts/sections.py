@@ -130,6 +130,7 @@ def _with_grand_totals(
     if not bare or not parts:
         return found
     sides = [at for at in sheet if _figure(found[at]) in ("total_assets", "liabilities_and_equity")]
+    last = bare[-1] if "liabilities_and_equity" not in map(_figure, found) else None
     for at in bare:
         twins = [other for other in sides + bare if other != at]
         has_twin = any(_agree(amounts[at], amounts[other]) for other in twins)
@@ -140,6 +141,9 @@ def _with_grand_totals(
             found[at] = LabelMeaning(
                 "liabilities_and_equity" if has_assets else "total_assets", RANKS
             )
+        elif has_assets and at == last and _figure(found[at - 1]) == "equity":
+            # Even if it differs from the assets, which the checks will then say.
+            found[at] = LabelMeaning("liabilities_and_equity", RANKS)
         elif is_top and not sides and entries[at].statement == BALANCE and at == sheet[-1]:
             found[at] = LabelMeaning("total_assets", RANKS)
     return found

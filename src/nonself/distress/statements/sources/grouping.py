@@ -1,5 +1,7 @@
 """Which of a source's parts count, and whose they are."""
 
+import numpy as np
+
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.distress.statements.items import BALANCE, INCOME, ITEMS, MARKET
@@ -23,8 +25,12 @@ def main_statements(parts: list[StatementPart], *, by_file: bool) -> list[Statem
     kinds = {line.statement for part in parts for line in part.lines}
     if not {BALANCE, INCOME} <= kinds:
         return parts
+    # In one firm's workbook, the other sheets are workings, whatever totals they repeat.
+    sheets = [statement_of_name(part.names[2]) for part in parts]
+    is_one_firm = not by_file and sheets.count(BALANCE) == 1 and INCOME in sheets
     for part in parts:
-        if not is_main(part) and not part.has_balance and not part.has("sales"):
+        is_whole = part.has_balance or part.has("sales")
+        if not is_main(part) and (is_one_firm or not is_whole):
             part.lines = [line for line in part.lines if ITEMS.get(line.item) == MARKET]
             part.others = {}
     return [part for part in parts if part.lines]
@@ -49,9 +55,21 @@ def name_firms(parts: list[StatementPart]) -> None:
             (part.firm,) = stated.values()
 
 
+def _last_year(part: StatementPart) -> float:
+    return float(np.fmax.reduce(part.periods.order, initial=0)) if part.periods else 0
+
+
 def _split(parts: list[StatementPart], level: int) -> None:
     names = [part.names[level] if level < len(part.names) else "" for part in parts]
     firms = [firm_in(name) for name in names]
+    if not any(firms) and not any(statement_of_name(n) or parse_period(n).is_dated for n in names):
+        # Sheet1 and Sheet2 are two firms if both have a balance sheet of the same last year.
+        lasts = {
+            name: _last_year(part)
+            for name, part in zip(names, parts, strict=True)
+            if part.has_balance
+        }
+        firms = names if len(set(lasts.values())) < len(lasts) else firms
     owners = {fold(firm) for firm, part in zip(firms, parts, strict=True) if part.has_balance}
     # TSLA_income.csv is Tesla's, though the folder may hold no other file of that firm.
     is_labelled = level == 1 and all(map(statement_of_name, names)) and not parts[0].firm

@@ -13,11 +13,11 @@ from nonself.distress.statements.cells import read_firms
 from nonself.distress.statements.findings import CheckLog
 from nonself.distress.statements.formulas import PREVIOUS
 from nonself.distress.statements.history import firm_year_keys
-from nonself.distress.statements.items import AMOUNTS, FIRM, FLOWS, ITEMS, MARKET, YEAR
+from nonself.distress.statements.items import AMOUNTS, FIRM, FLOWS, ITEMS, MARKET, YEAR, words
 from nonself.distress.statements.parts import Line, StatementPart
 from nonself.distress.statements.periods import Periods
 from nonself.distress.statements.results import Worded
-from nonself.distress.statements.sources.choosing import choose, refused
+from nonself.distress.statements.sources.choosing import ROUNDING, choose, refused
 from nonself.distress.statements.sources.quarters import annualise
 from nonself.distress.statements.sources.reading import SourceItems
 
@@ -104,6 +104,7 @@ def _join_group(parts: list[StatementPart], note: Note) -> SourceItems:
     reading = SourceItems(
         None, None if parts[0].periods is None else joined, all_firms[first], findings
     )
+    _remark_rival_totals(lines, findings)
     reading.take(choose(lines, reading.firms, findings))
     if parts[0].firms is not None:
         named = [
@@ -116,6 +117,17 @@ def _join_group(parts: list[StatementPart], note: Note) -> SourceItems:
         names = pl.Series([parts[0].firm or None] * n_rows, dtype=pl.String)
     reading.table = {FIRM: names} | {n: cells for n, cells in others.items() if n != FIRM}
     return reading
+
+
+def _remark_rival_totals(lines: list[Line], findings: CheckLog) -> None:
+    """Two reports, or a group's and its parent's, may both cover a year."""
+    for figure in ("total_assets", "sales"):
+        own = [line for line in lines if line.figure == figure]
+        for line in own[1:]:
+            first = next(one for one in own if one.label == line.label)
+            if first.place != line.place and not abs(first.unit - line.unit) > 0:
+                differs = np.abs(first.values - line.values) > ROUNDING * np.abs(first.values)
+                findings.remark(f"the sheets or files disagree on {words(figure)}", differs)
 
 
 def _filled(cells: pl.Series, more: pl.Series) -> pl.Series:

@@ -29,7 +29,7 @@ def annualise(part: StatementPart, firms: np.ndarray) -> None:
     size = np.full(part.n_rows, np.nan) if best is None else np.abs(best.values)
     months = periods.months
     # Vendors call the balance sheet at the year's end Q4, and give no other quarter beside it.
-    if (periods.quarters == 4).all() and (not part.has(*FLOWS) or np.ptp(periods.order) > 0):
+    if (periods.quarters == 4).all() and not part.has(*FLOWS):
         months = np.full_like(months, 12)
     if has_dates and not months.all():
         months = np.where(months == 0, _months_from_dates(part, periods, firms, size), months)
