@@ -202,7 +202,9 @@ def period_keys(firms: np.ndarray, years: np.ndarray, periods: Periods) -> np.nd
     return firm_year_keys(firms, years)
 
 
-def not_latest(firms: np.ndarray, years: np.ndarray, periods: Periods, refused: np.ndarray) -> np.ndarray:
+def not_latest(
+    firms: np.ndarray, years: np.ndarray, periods: Periods, refused: np.ndarray
+) -> np.ndarray:
     """All but each firm's last row that has a year, and is no `refused` quarter."""
     is_whole = ~(periods.interim & refused)
     codes = np.unique(firms, return_inverse=True)[1]
