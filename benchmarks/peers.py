@@ -102,16 +102,19 @@ def xcsf(X, y):
 
 
 def lightgbm(X, y):
+    """`n_jobs=0` follows OMP_NUM_THREADS, as our libraries do."""
     from lightgbm import LGBMClassifier
 
-    return LGBMClassifier(verbose=-1, random_state=0).fit(X, y).predict
+    return LGBMClassifier(verbose=-1, n_jobs=0, random_state=0).fit(X, y).predict
 
 
 def small_tree(X, y):
     """One tree of 16 leaves."""
     from lightgbm import LGBMRegressor
 
-    return LGBMRegressor(num_leaves=16, n_estimators=1, verbose=-1).fit(X, y * 1.0).predict
+    return (
+        LGBMRegressor(num_leaves=16, n_estimators=1, verbose=-1, n_jobs=0).fit(X, y * 1.0).predict
+    )
 
 
 def logistic_regression(X, y):

@@ -70,7 +70,7 @@ class SelectionDetector(BaseDetector):
         scores = super()._fit_and_score_unseen(values, rng)
         if len(scores) < len(values):
             self._fit(values, rng)  # the held-out rows are self too
-        self._review(vars(self).pop("_own"), rng)
+        self._review(self.__dict__.pop("_own"), rng)
         if not self.is_complete_:
             warnings.warn(self.stop_reason_, stacklevel=2)
         return scores
@@ -133,7 +133,7 @@ class NegativeDetector(SelectionDetector):
         vary. So they are measured from the fold's level, and then put at the final one.
         """
         scores = super()._fit_and_score_unseen(values, rng)
-        level = vars(self).pop("_level")
+        level = self.__dict__.pop("_level")
         rounding = 4 * np.spacing(np.abs(scores) + abs(level))  # a tie must not become an alarm
         return scores + level + rounding
 
