@@ -51,7 +51,7 @@ def compare_queries(path, rng):
     theirs = milliseconds_each(
         lambda query: bare_posteriors(gum.loadBN(str(path)), query), other_nodes[:3]
     )
-    return [*cells, f"{mine:.1f} / {theirs:.1f}"]
+    return [*cells, f"{mine:.2f} / {theirs:.2f} ({theirs / mine:.1f}x)"]
 
 
 def draw_rows(network, n_rows, n_changed, rng):

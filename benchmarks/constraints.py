@@ -122,7 +122,7 @@ def summarise(outcomes):
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__, runs=2)
+    given = arguments(__doc__, runs=1)
     warnings.simplefilter("ignore")
     seeds = range(given.runs)
     summarise({name: [attempts(run, seed) for seed in seeds] for name, run in SEARCHES.items()})

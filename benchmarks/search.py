@@ -26,7 +26,7 @@ from nonself.optimize import minimize, pareto_front
 TARGETS = np.logspace(2, -8, 51)
 EVALUATIONS_PER_VARIABLE = 2000
 # Instances 2 to 5 served for tuning, so none is reported.
-OTHER_INSTANCES = (11, 12, 13, 14, 15)
+INSTANCES = (11, 12, 13, 14, 15)
 
 
 class Finished(Exception):
@@ -127,14 +127,10 @@ def share(search, size, runs):
     return f"{np.mean(reached):.3f}"
 
 
-def shares(searches, n_runs):
-    others = [(instance, instance) for instance in OTHER_INSTANCES[:n_runs]]
-    columns = {
-        "10 variables, instance 1": (10, [(1, seed) for seed in range(n_runs)]),
-        "10, other instances": (10, others),
-        "2, other instances": (2, others),
-        "40, instance 11": (40, others[:1]),
-    }
+def shares(searches, n_runs, sizes):
+    """Ours and the peers get the same instances and seeds."""
+    runs = [(instance, instance) for instance in INSTANCES[:n_runs]]
+    columns = {f"{size} variables": (size, runs) for size in sizes}
     rows = (
         [name, *(share(search, *column) for column in columns.values())]
         for name, search in searches.items()
@@ -196,12 +192,12 @@ def fronts(n_runs):
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__, part="all", runs=5)
+    given = arguments(__doc__, part="all", runs=1, sizes="2,10")
     warnings.simplefilter("ignore")
     logging.disable()
+    sizes = list(map(int, given.sizes.split(",")))
     parts = {
-        "ours": lambda: shares(OURS | PLAIN, given.runs),
-        "peers": lambda: shares(PEERS, given.runs),
+        "shares": lambda: shares(OURS | PLAIN | PEERS, given.runs, sizes),
         "fronts": lambda: fronts(given.runs),
         "speed": speed,
     }

@@ -41,3 +41,17 @@ def test_a_far_number_is_flagged(model):
     rows = orders(2, 20).assign(amount=1e7)
     assert (model.predict(rows) == -1).all()
     assert {reasons[0].column for reasons in model.explain(rows)} == {"amount"}
+
+
+def test_changed_cells_in_rows_of_a_known_network_are_found():
+    from sklearn.metrics import roc_auc_score
+
+    from nonself.bayes import Network
+
+    chain = Network().add("n0", 0.5)
+    for at in range(1, 8):
+        chain.add(f"n{at}", {"yes": 0.95, "no": 0.05}, parents=f"n{at - 1}")
+    rows, changed = chain.sample(1000, random_state=1), np.arange(1000) < 300
+    rows["n4"] = np.where((rows["n4"] == "yes") ^ changed, "yes", "no")
+    detector = NetworkDetector(random_state=0).fit(chain.sample(1000, random_state=0))
+    assert roc_auc_score(changed, -detector.score_samples(rows)) > 0.93

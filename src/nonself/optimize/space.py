@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import Bounds
 
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice
@@ -78,7 +79,7 @@ class Box:
 
 
 def _read_bounds(bounds: Any) -> np.ndarray:
-    if hasattr(bounds, "lb"):  # SciPy's Bounds
+    if isinstance(bounds, Bounds):
         bounds = np.column_stack([bounds.lb, bounds.ub])
     try:
         pairs = np.array(bounds, dtype=float)

@@ -10,7 +10,7 @@ from pathlib import Path
 from nonself.checks.errors import InputError
 from nonself.fuzzy.formats import fcl_reading, fcl_writing, fis_reading, fis_writing
 from nonself.fuzzy.inference.parsing import MAX_BYTES
-from nonself.fuzzy.inference.system import FuzzySystem
+from nonself.fuzzy.inference.system import FuzzySystem, system_of
 from nonself.io.text import read_text
 from nonself.persist.archive import load
 from nonself.persist.atomic import replacing
@@ -23,7 +23,7 @@ def read_system(path: str | os.PathLike[str]) -> FuzzySystem:
     """Read a .fis or .fcl file, or a model file that holds a system or learned rules."""
     if zipfile.is_zipfile(path):
         model = load(path)
-        if not isinstance(system := getattr(model, "system_", model), FuzzySystem):
+        if (system := system_of(model)) is None:
             raise InputError(f"{path} holds a {type(model).__name__}, not a fuzzy system.")
         return system
     text = read_text(path, max_bytes=MAX_BYTES).removeprefix("\ufeff")

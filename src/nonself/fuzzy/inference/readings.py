@@ -49,7 +49,7 @@ class Readings:
         def rows(at: np.ndarray) -> np.ndarray:
             if names is not None:
                 self.names |= {int(numbers[row]) + 1: names[row] for row in at.tolist()}
-            columns = (numbers + 1, values, *outputs.values(), *doubts)
+            columns: Any = (numbers + 1, values, *outputs.values(), *doubts)
             return np.column_stack([column[at] for column in columns])
 
         while self.counts["rows"] > MOST_ROWS * self.stride:

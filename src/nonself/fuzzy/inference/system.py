@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -219,6 +219,20 @@ class FuzzySystem(archive.Storable):
     def __repr__(self) -> str:
         inputs, outputs = ", ".join(self._input_names), ", ".join(self._output_names)
         return f"<FuzzySystem {self.name!r}: {inputs} -> {outputs}, {len(self.rules)} rules>"
+
+
+@runtime_checkable
+class LearnedSystem(Protocol):
+    """A fitted model whose predictions are those of a fuzzy system."""
+
+    system_: FuzzySystem
+
+
+def system_of(model: object) -> FuzzySystem | None:
+    """The system that `model` is or holds, if any."""
+    if isinstance(model, LearnedSystem):
+        return model.system_
+    return model if isinstance(model, FuzzySystem) else None
 
 
 def _read_rules(

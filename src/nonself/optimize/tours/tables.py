@@ -42,7 +42,7 @@ def read_places(
     """
     if not isinstance(source, str | os.PathLike):
         return _Table(source).problem(coordinates, names)
-    if Path(source).suffix.lower() in TSPLIB_ENDINGS:
+    if Path(os.fspath(source).lower().removesuffix(".gz")).suffix in TSPLIB_ENDINGS:
         if coordinates or names:
             raise InputError(f"{source} is a TSPLIB file, which has no columns to choose from.")
         return read_tsplib(source)

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from nonself.base.reasons import spell
 from nonself.fuzzy.inference.readings import Readings
 from nonself.fuzzy.inference.rules import spell_number
-from nonself.fuzzy.inference.system import FuzzySystem
+from nonself.fuzzy.inference.system import FuzzySystem, system_of
 from nonself.fuzzy.learning.learned import shown_terms, spell_formula, spell_term
 from nonself.fuzzy.terms import FuzzyVariable
 from nonself.report.fuzzy_curves import resting_inputs, steps, sweep, term_curves
@@ -32,7 +32,7 @@ def write_rules_report(
     notes: Sequence[str] = (),
 ) -> None:
     """Learned rules, their terms and, if given, pairs of a rule count and the score it reaches."""
-    system = getattr(model, "system_", None)
+    system = system_of(model)
     rows = [
         (number, _sentence(rule, system), page.share(rule.support), page.share(rule.confidence))
         for number, rule in enumerate(model.rules_, start=1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nonself.checks.errors import InputError
-from nonself.fuzzy.inference.system import FuzzySystem
+from nonself.fuzzy.inference.system import FuzzySystem, system_of
 from nonself.fuzzy.learning.learned import shown_terms
 from nonself.report.fuzzy_curves import find, resting_inputs, steps, sweep, term_curves
 from nonself.report.html.charts import COLOURS
@@ -87,6 +87,6 @@ def plot_surface(
 
 
 def _system_of(model: Any) -> FuzzySystem:
-    if not isinstance(system := getattr(model, "system_", model), FuzzySystem):
+    if (system := system_of(model)) is None:
         raise InputError(f"Expected a FuzzySystem or fitted fuzzy rules, not {model!r}.")
     return system
