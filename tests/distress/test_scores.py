@@ -37,6 +37,13 @@ def test_the_scores_of_a_firm_worked_by_hand(firm):
     assert one(firm, unit=1e3, price_index=500)["ohlson_probability"] == pytest.approx(0.193, 3e-3)
 
 
+def test_no_score_puts_a_sound_firm_in_distress(firm):
+    sound = {"TotalLiabilities": 300, "Cash": 200, "Receivables": 90, "Long-term debt": 40}
+    found = one(firm | sound | {"Inventories": 10, "Net income (loss)": 200})
+    assert "distress" not in found.values()
+    assert not any("zavgren" in name for name in found)
+
+
 def test_ohlson_takes_the_price_index_of_the_year_before(firm):
     def score(table, **options):
         return one(table | {"Year": 2024}, **options)["ohlson"]

@@ -112,6 +112,24 @@ def test_statements_stacked_in_one_sheet(write, text):
     check(write("firm.csv", text))
 
 
+def test_a_movement_does_not_win_by_its_plainer_name(write):
+    book = {"BS": "item|2024\nTotal assets|1000\nTrade receivables, net of allowance|200"}
+    book |= {"IS": "item|2024\nSales|1000", "CF": "item|2024\nNet income|5\nReceivables|3"}
+    assert ratios(write("firm.xlsx", book))["receivable_days"].to_list() == [73]
+
+
+@pytest.mark.parametrize(
+    ("heading", "expected", "finding"),
+    [("$ in Millions", -0.3, ""), ("item", None, "another unit"), ("EUR millions", None, "in EUR")],
+)
+def test_sheets_in_different_measures(write, heading, expected, finding):
+    book = {"BS": "$ in Thousands|2024\nTotal assets|1000000"}
+    book["IS"] = f"{heading}|2024\nSales|1000\nNet income|-300"
+    row = ratios(write("firm.xlsx", book)).row(0, named=True)
+    assert (row["return_on_assets"], bool(row["checks"])) == (expected, bool(finding))
+    assert finding in row["checks"]
+
+
 def test_statements_side_by_side(write):
     left, right = (YEARS + BALANCE).splitlines(), (YEARS + INCOME).splitlines() + [""] * 4
     check(write("firm.xlsx", {"All": "\n".join(map("||".join, zip(left, right, strict=True)))}))
