@@ -18,13 +18,13 @@ from nonself.persist.storable import restore
 def _early_warning(old: Record) -> EarlyWarning:
     features, inner, rate = upgrade(old["features_"]), old["model_"], old["learned_rate_"]
     columns = {"names": features.names, "categories": features.categories}
+    columns["columns"] = list(range(len(features.names)))
     rater: Rater
     if inner.kind == "Scorecard":
         constant = float(inner["constant"] - logit(rate))
         rater = carry_over(inner, RuleCard, constant=constant, teacher=None, **columns)
     elif inner.kind == "ImmuneClassifier":
-        state = {"classifier": upgrade(inner), "columns": list(range(len(features.names)))}
-        rater = restore(SearchedRater, state | columns | {"rate": rate})
+        rater = restore(SearchedRater, columns | {"classifier": upgrade(inner), "rate": rate})
     else:
         rater = upgrade(inner)
     return carry_over(old, EarlyWarning, **_shared(old, features, rater))

@@ -6,6 +6,7 @@ import numpy as np
 
 # Chosen on American firms up to 2011, whose older failures are recorded less well.
 HALF_LIFE = 4
+MOST_CELLS = 15_000_000  # more would cost time, and the search takes fewer still
 
 _MOST_HALVINGS = 10
 
@@ -29,6 +30,15 @@ class FirmYears(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "FirmYears":
         return FirmYears._make(None if part is None else part[rows] for part in self)
+
+    def within_budget(self, rng: np.random.Generator) -> "FirmYears":
+        """These rows, or of a very large table a sample in which failures are commoner."""
+        most = MOST_CELLS // self.values.shape[1]
+        if len(self.failed) <= most:
+            return self
+        fallen, sound = (rng.permutation(np.flatnonzero(x)) for x in (self.failed, ~self.failed))
+        fallen = fallen[: max(most // 4, most - len(sound))]
+        return self.take(np.sort(np.append(fallen, sound[: most - len(fallen)])))
 
     def recency(self, half_life: float = HALF_LIFE) -> np.ndarray:
         """A weight for each row that halves every `half_life` years. Failures average 1."""

@@ -4,6 +4,8 @@ import numpy as np
 
 Z_95 = 1.959964
 
+_SCREENED_ROWS = 4_000
+
 
 def placements(scores: np.ndarray, failed: np.ndarray) -> np.ndarray:
     """For each row, the share of the other class that it is ranked rightly against."""
@@ -19,6 +21,16 @@ def auroc(scores: np.ndarray, failed: np.ndarray) -> float:
     if not 0 < failed[known].sum() < known.sum():
         return np.nan
     return float(placements(scores[known], failed[known])[failed[known]].mean())
+
+
+def most_telling(values: np.ndarray, target: np.ndarray, most: int) -> np.ndarray:
+    """The `most` columns whose ranks go furthest with `target`, in their own order."""
+    if values.shape[1] <= most:
+        return np.arange(values.shape[1])
+    rows = slice(None, None, 1 + len(values) // _SCREENED_ROWS)
+    ranks = np.ascontiguousarray(values[rows].T).argsort(axis=1).argsort(axis=1)
+    strength = np.abs(ranks @ (target[rows] - target[rows].mean()))
+    return np.sort(np.argsort(-strength, kind="stable")[:most])
 
 
 def mean_and_error(

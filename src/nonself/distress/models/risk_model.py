@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from sklearn.utils import Tags
 
 WARNING, SOUND = "warning", "sound"
+HeldOut = tuple[np.ndarray, np.ndarray]  # the evidence, and whether each row failed
 
 _RISK = 0.05  # the chance that a rate which is held is exceeded after all
 _MOST_HELD_OUT = 5_000
@@ -62,8 +63,8 @@ class RiskModel(BaseClassifier):
     def choose_features(self, statements: Statements) -> FirmFeatures:
         raise NotImplementedError
 
-    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> np.ndarray | None:
-        """Set `model_`. Give each row's evidence from a model that did not see it, if known."""
+    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> HeldOut | None:
+        """Set `model_`, and give what was said of rows while they were held out, if any were."""
         raise NotImplementedError
 
     def _review(self, statements: Statements, labels: Labels, rows: FirmYears) -> None:
@@ -98,12 +99,13 @@ class RiskModel(BaseClassifier):
         self.hazards_, self.held_out_, self.leaks_, self.notes_ = None, None, [], []
         held = self._hold_out(rows, rng)
         learned = rows.take(~np.isin(rows.firms, rows.firms[held])) if len(held) else rows
-        unseen = self._learn(learned, rng)
+        tested = self._learn(learned, rng)
         self.held_cut_ = self._hold_rate(self.evidence(rows.values[held])) if len(held) else None
-        if unseen is not None:
-            missed, false_alarms = error_rates(unseen > self.cut_, learned.failed)
+        if tested is not None:
+            unseen, failed = tested
+            missed, false_alarms = error_rates(unseen > self.cut_, failed)
             rates = {"missed_failures": missed, "false_alarms": false_alarms}
-            self.held_out_ = {"auroc": auroc(unseen, learned.failed), **rates}
+            self.held_out_ = {"auroc": auroc(unseen, failed), **rates}
         return self
 
     def _check_settings(self) -> None:

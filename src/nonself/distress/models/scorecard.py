@@ -7,6 +7,7 @@ from nonself.data.schema import Coded
 from nonself.distress.models.features import FirmFeatures, fill_at_random
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.logit import YearlyLogit, level
+from nonself.distress.models.measures import most_telling
 from nonself.distress.models.rater import Rater, pushes_by_trial
 from nonself.fuzzy import FuzzyRuleRegressor
 from nonself.persist.archive import Saved, require
@@ -15,6 +16,7 @@ MAX_RULES = 12
 LACKING = "A firm that lacks a rule's figure gets its points from the full model instead."
 
 _MAX_CONDITIONS = 3
+_MOST_COLUMNS = 100
 _MOST_TAUGHT = 20_000
 _MOST_DRAWN = 6_000
 _DRAWS_FOR_A_ROW = 3
@@ -28,21 +30,25 @@ class RuleCard(Rater):
     ----------
     rules : a `FuzzyRuleRegressor` of points: about 0 for the safest firms and 100 for the worst
     constant, slope : the evidence at 0 points, and its rise with each point
+    names, categories : those of the `columns` that the rules were offered
     teacher : the larger model, if it can rate the rows that lack a figure which a rule needs
     """
 
-    _saved = Saved("scorecard", "rules constant slope names categories teacher")
+    _saved = Saved("scorecard", "rules constant slope columns names categories teacher")
     kind, title = "scorecard", "fuzzy scorecard"
 
     def __init__(
         self, features: FirmFeatures, rows: FirmYears, teacher: Rater, rng: np.random.Generator
     ) -> None:
-        self.names, self.categories = features.names, features.categories
         self.teacher = teacher if teacher.does_without else None
         # Every failure is kept, for the step from points to probabilities.
         lots = np.where(rows.failed, 0, rng.random(len(rows.failed)))
         some = rows.take(lots <= _MOST_TAUGHT / len(lots))
         risk, filled = expit(teacher.evidence(some.values)), fill_at_random(some.values, rng)
+        self.columns = most_telling(filled, risk, _MOST_COLUMNS).tolist()
+        self.names, self.categories = (
+            [part[at] for at in self.columns] for part in (features.names, features.categories)
+        )
         # Rules are scarce, so they are spent on the risky firms, where the ranking matters.
         count = min(_MOST_DRAWN, _DRAWS_FOR_A_ROW * len(risk))
         drawn = rng.choice(len(risk), count, p=risk**0.5 / (risk**0.5).sum())
@@ -50,15 +56,15 @@ class RuleCard(Rater):
             max_rules=MAX_RULES,
             max_conditions=_MAX_CONDITIONS,
             random_state=int(rng.integers(2**32)),
-        ).fit(features.table(filled[drawn]), 100 * risk[drawn])
-        points = self.rules.predict(features.table(filled))
+        ).fit(self._table(filled[drawn]), 100 * risk[drawn])
+        points = self.rules.predict(self._table(filled))
         self.slope = float(
             YearlyLogit(points[:, None] - points.mean(), some, _SLOPE_PRIOR).weights[0]
         )
         self.constant = level(self.slope * points, some)
 
     def evidence(self, values: np.ndarray) -> np.ndarray:
-        points = self.rules.predict(Coded(values, self.names, self.categories))
+        points = self.rules.predict(self._table(values))
         evidence = self.constant + self.slope * points
         if self.teacher and (lacking := np.isnan(values[:, self._used()]).any(axis=1)).any():
             evidence[lacking] = self.teacher.evidence(values[lacking])
@@ -86,13 +92,23 @@ class RuleCard(Rater):
         return self.rules.describe().splitlines() + lacking
 
     def fits(self, width: int) -> bool:
-        return self.rules.schema_.width == width and (not self.teacher or self.teacher.fits(width))
+        is_within = all(0 <= column < width for column in self.columns)
+        return is_within and (not self.teacher or self.teacher.fits(width))
+
+    def _table(self, values: np.ndarray) -> Coded:
+        return Coded(values[:, self.columns], self.names, self.categories)
 
     def _used(self) -> np.ndarray:
-        return np.take(self.rules.schema_.positions, self.rules.columns_)
+        return np.take(self.columns, np.take(self.rules.schema_.positions, self.rules.columns_))
 
     def _check_state(self) -> None:
         require(type(self.rules) is FuzzyRuleRegressor and self.slope > 0, "scorecard")
         require(isinstance(self.constant, float), "scorecard")
-        require(len(self.names) == len(self.categories) == self.rules.schema_.width, "columns")
+        require(
+            len(self.columns)
+            == len(self.names)
+            == len(self.categories)
+            == self.rules.schema_.width,
+            "columns",
+        )
         require(self.teacher is None or isinstance(self.teacher, Rater), "teacher")

@@ -13,7 +13,7 @@ from nonself.distress.models.labels import Labels, marks_whole_firms
 from nonself.distress.models.leaks import LeakWarning, find_leaks
 from nonself.distress.models.monotone import FEWEST_FAILURES, MonotoneRater, learn_monotone
 from nonself.distress.models.reference import Reference, load_reference
-from nonself.distress.models.risk_model import RiskModel
+from nonself.distress.models.risk_model import HeldOut, RiskModel
 from nonself.distress.models.risky_side import RiskySide, risky_sides
 from nonself.distress.models.scorecard import RuleCard
 from nonself.distress.models.searched import SearchedRater
@@ -123,7 +123,7 @@ class EarlyWarning(RiskModel):
         self.leaks_, notes = review(statements, labels, self.features_, rows)
         self.notes_ += notes
 
-    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> np.ndarray | None:
+    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> HeldOut | None:
         if self.rules and self.missing_as_evidence:
             raise InputError("A scorecard has no rule for an empty cell to be evidence in.")
         features, n_failed = self.features_, int(rows.failed.sum())
@@ -135,12 +135,15 @@ class EarlyWarning(RiskModel):
         if n_failed < (FEWEST_FAILURES if len(rows.failed) >= _FEWEST_FOR_ONE_CLASS else 1):
             self._learn_sound_firms(rows.take(~rows.failed), sides, n_failed, rng)
             return None
+        recent_rate, rows = rows.recent_rate(), rows.within_budget(rng)
         unseen = self._learn_failures(rows, sides, reference, rng)
+        if isinstance(self.model_, MonotoneRater):  # its curves follow the recent years too
+            self.failure_rate_ = recent_rate
         if self.rules:
             self.model_ = RuleCard(features, rows, self.model_, rng)
             unseen = self.evidence(rows.values)
         self.hazards_ = learn_hazards(unseen, rows, self.failure_rate_)
-        return None if self.rules else unseen
+        return None if self.rules else (unseen, rows.failed)
 
     def _learn_failures(
         self, rows: FirmYears, sides: Any, reference: Reference | None, rng: np.random.Generator
@@ -149,7 +152,7 @@ class EarlyWarning(RiskModel):
         if sides.any() and not self.missing_as_evidence:
             start = reference.placed(features.figures) if reference else None
             if found := learn_monotone(features, sides, rows, start, rng, self.n_jobs):
-                self.model_, self.failure_rate_ = found[0], rows.recent_rate()
+                self.model_ = found[0]
                 if share := found[0].reference_share:
                     self.notes_.append(
                         f"With {rows.failed.sum():,} failures to learn from, {share:.0%} of the "

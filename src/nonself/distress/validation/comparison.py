@@ -10,11 +10,11 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.firm_years import FirmYears
-from nonself.distress.models.labels import read_labels
+from nonself.distress.models.firm_years import MOST_CELLS, FirmYears
+from nonself.distress.models.labels import Labels, read_labels
 from nonself.distress.models.leaks import LeakWarning
 from nonself.distress.models.measures import Z_95, error_rates, mean_and_error, placements
-from nonself.distress.models.splits import learnable, make_splits
+from nonself.distress.models.splits import firm_codes, learnable, make_splits
 from nonself.distress.models.warning import review
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
@@ -22,6 +22,7 @@ from nonself.distress.validation.headline import first_altman, plain_words
 from nonself.distress.validation.rivals import MODEL, Judged, Rivals
 from nonself.kernels.threads import count_workers
 
+_ENOUGH_FAILURES = 1_000  # for an AUROC within about 0.01
 _MEASURES = (
     *("auroc", "auroc_low", "auroc_high", "missed_failures", "false_alarms", "error_sum", "brier"),
     *("gap", "gap_low", "gap_high"),
@@ -131,9 +132,11 @@ def compare(
     if not labels.failed.any():
         raise InputError("A comparison needs failed firms, and every row is sound.")
     features, rng = FirmFeatures.choose(statements, mapping), np.random.default_rng(random_state)
+    labels, sampled = _within_budget(statements, labels, len(features.names), rng)
     sample = learnable(statements, features, labels)
     splits = make_splits(sample.failed, sample.firms, sample.years, folds, test_from, rng)
     leaks, notes = review(statements, labels, features, sample)
+    notes += sampled
     for leak in leaks:
         warnings.warn(leak, LeakWarning, stacklevel=2)
     ohlson, is_scaled = score_values("ohlson", statements, unit, price_index)
@@ -181,6 +184,19 @@ def compare(
     types = {"method": pl.String, **dict.fromkeys(_MEASURES, pl.Float64), "scored": pl.Int64}
     table = pl.DataFrame(rows, schema=types | {"note": pl.String})
     return Comparison(table, splits.description, tested.failed, judged, leaks, notes)
+
+
+def _within_budget(
+    statements: Statements, labels: Labels, width: int, rng: np.random.Generator
+) -> tuple[Labels, list[str]]:
+    """Twenty methods on a very large table would take long to say what a sample of firms says."""
+    share = max(MOST_CELLS / width / labels.known.sum(), _ENOUGH_FAILURES / labels.failed.sum())
+    if share >= 1:
+        return labels, []
+    firms = firm_codes(statements.firms, statements.n_rows)
+    known = labels.known & (rng.random(firms.max() + 1) < share)[firms]
+    note = f"The table is large, so the methods ran on a random {share:.0%} of its firms."
+    return labels._replace(known=known), [note]
 
 
 def _measure(judged: Judged, model: Judged | None, tested: FirmYears) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The methods that `compare` sets side by side. Each learns from some rows and judges others."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +13,15 @@ from sklearn.linear_model import LogisticRegression
 
 from nonself.checks.errors import InputError
 from nonself.classifiers import ClonalClassifier, SelectionCascade
-from nonself.data.schema import Schema
+from nonself.data.schema import Coded, Schema
 from nonself.data.spaces import learn_space
 from nonself.detectors import NegativeSelection, PositiveSelection
 from nonself.distress.models.features import FirmFeatures, fill_at_random
 from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.measures import most_telling
 from nonself.distress.models.refitted import REFITS, RefittedScore, fit_weights
 from nonself.distress.models.risk_model import RiskModel
+from nonself.distress.models.scorecard import RuleCard
 from nonself.distress.models.warning import EarlyWarning
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.scoring.ratio_table import refuse_percentages
@@ -27,6 +31,7 @@ from nonself.distress.statements.statements import Statements
 MODEL = "Early warning"
 
 _MOST_SOUND_ROWS = 10_000
+_MOST_COLUMNS = 100
 
 
 class Judged(NamedTuple):
@@ -54,6 +59,7 @@ class Rivals:
     ) -> None:
         self._statements, self._features, self._sample = statements, features, sample
         self._labelled, self._dollars, self._seed = labelled, dollars, seed
+        self._fitted, self._locks = dict[bytes, EarlyWarning](), dict[bytes, Any]()
         settings: dict[str, Any] = {"random_state": seed}
         cascade = partial(SelectionCascade, self_label=False, **settings)
         self.methods: dict[str, Method] = {
@@ -78,8 +84,8 @@ class Rivals:
             ),
             "Clonal selection": partial(self._classifier, ClonalClassifier(**settings)),
             "Logistic regression": self._logistic,
-            "Scorecard": partial(self._own, EarlyWarning(rules=True, **settings), features, sample),
-            MODEL: partial(self._own, EarlyWarning(**settings), features, sample),
+            "Scorecard": self._scorecard,
+            MODEL: lambda train, test: _judge(self._early_warning(train), sample.values[test]),
         }
 
     def _require(self, figures: Any) -> None:
@@ -109,61 +115,73 @@ class Rivals:
     def _refitted(self, name: str, train: np.ndarray, test: np.ndarray) -> Judged:
         self._require(REFITS[name][2])
         features = FirmFeatures(None, REFITS[name][2])
-        sample = self._sample._replace(values=features.values(self._statements)[self._labelled])
-        return self._own(
-            RefittedScore(name, random_state=self._seed), features, sample, train, test
-        )
+        rows = self._sample._replace(values=features.values(self._statements)[self._labelled])
+        model = RefittedScore(name, random_state=self._seed).fit_rows(features, rows.take(train))
+        return _judge(model, rows.values[test])
 
-    def _own(
-        self,
-        model: RiskModel,
-        features: FirmFeatures,
-        sample: FirmYears,
-        train: np.ndarray,
-        test: np.ndarray,
-    ) -> Judged:
-        model = clone(model).fit_rows(features, sample.take(train))
-        if not model.model_.gives_probability:
+    def _early_warning(self, train: np.ndarray) -> EarlyWarning:
+        """Fitted once for each fold, as the scorecard learns from it."""
+        key = train.tobytes()
+        with self._locks.setdefault(key, Lock()):
+            if key not in self._fitted:
+                model = EarlyWarning(random_state=self._seed)
+                self._fitted[key] = model.fit_rows(self._features, self._sample.take(train))
+        if not self._fitted[key].model_.gives_probability:
             raise InputError("too few failures to learn from")
-        evidence = model.evidence(sample.values[test])
-        return Judged(evidence, model.chance(evidence), model.warns(sample.values[test], evidence))
+        return self._fitted[key]
 
-    def _training(self, train: np.ndarray) -> tuple[Any, np.ndarray]:
-        """A table with no empty cells to learn the labels from, and not too many sound rows."""
+    def _scorecard(self, train: np.ndarray, test: np.ndarray) -> Judged:
+        model, rng = copy.copy(self._early_warning(train)), np.random.default_rng(self._seed)
+        model.model_ = RuleCard(self._features, self._sample.take(train), model.model_, rng)
+        return _judge(model, self._sample.values[test])
+
+    def _tables(self, train: np.ndarray, test: np.ndarray) -> tuple[Coded, np.ndarray, Coded]:
+        """Training rows with no empty cells to learn the labels from, their labels, and test rows.
+
+        Distances lose their meaning among hundreds of columns, so only the most telling are given.
+        """
         rng, failed = np.random.default_rng(self._seed), self._sample.failed[train]
         sound = rng.permutation(train[~failed])[:_MOST_SOUND_ROWS]
         rows = np.sort(np.append(train[failed], sound))
-        table = self._features.table(fill_at_random(self._sample.values[rows], rng))
-        return table, self._sample.failed[rows]
-
-    def _tested(self, test: np.ndarray) -> Any:
-        return self._features.table(self._sample.values[test])
+        values, failed = fill_at_random(self._sample.values[rows], rng), self._sample.failed[rows]
+        columns = most_telling(values, failed, _MOST_COLUMNS)
+        names, categories = (
+            [part[at] for at in columns]
+            for part in (self._features.names, self._features.categories)
+        )
+        tested = self._sample.values[np.ix_(test, columns)]
+        return (
+            Coded(values[:, columns], names, categories),
+            failed,
+            Coded(tested, names, categories),
+        )
 
     def _detector(self, detector: Any, train: np.ndarray, test: np.ndarray) -> Judged:
-        table, failed = self._training(train)
-        sound, fallen = (self._features.table(table.values[rows]) for rows in (~failed, failed))
+        table, failed, tested = self._tables(train, test)
+        sound, fallen = (
+            Coded(table.values[rows], table.names, table.categories) for rows in (~failed, failed)
+        )
         detector = clone(detector).fit(sound)
-        fallen, risk = (-detector.score_samples(rows) for rows in (fallen, self._tested(test)))
+        of_fallen, risk = (-detector.score_samples(rows) for rows in (fallen, tested))
         rate = self._sample.failed[train].mean()
-        probability = _calibrate(detector.calibration_.scores, fallen, rate, risk)
+        probability = _calibrate(detector.calibration_.scores, of_fallen, rate, risk)
         return Judged(risk, probability, probability > rate)
 
     def _classifier(self, classifier: Any, train: np.ndarray, test: np.ndarray) -> Judged:
-        table, failed = self._training(train)
-        classifier = clone(classifier).fit(table, failed)
-        chances = classifier.predict_proba(self._tested(test))[:, 1]
+        table, failed, tested = self._tables(train, test)
+        chances = clone(classifier).fit(table, failed).predict_proba(tested)[:, 1]
         # A cascade tunes its radii as if both classes were as common.
         is_cascade = isinstance(classifier, SelectionCascade)
         return self._shifted(chances, 0.5 if is_cascade else failed.mean(), train)
 
     def _logistic(self, train: np.ndarray, test: np.ndarray) -> Judged:
         """On ranks, as raw ratios have tails that would sink it."""
-        table, failed = self._training(train)
+        table, failed, tested = self._tables(train, test)
         schema = Schema(table)
         values = schema.read(table)
         space = learn_space(values, schema, "euclidean", "rank", 2)
         model = LogisticRegression(max_iter=500).fit(space.transform(values), failed)
-        chances = model.predict_proba(space.transform(schema.read(self._tested(test))))
+        chances = model.predict_proba(space.transform(schema.read(tested)))
         return self._shifted(chances[:, 1], failed.mean(), train)
 
     def _shifted(self, chances: np.ndarray, learned_rate: float, train: np.ndarray) -> Judged:
@@ -171,6 +189,11 @@ class Rivals:
         evidence = logit(chances) - logit(learned_rate)
         probability = expit(evidence + logit(self._sample.failed[train].mean()))
         return Judged(probability, probability, evidence > 0)
+
+
+def _judge(model: RiskModel, values: np.ndarray) -> Judged:
+    evidence = model.evidence(values)
+    return Judged(evidence, model.chance(evidence), model.warns(values, evidence))
 
 
 def _calibrate(sound: np.ndarray, failed: np.ndarray, rate: float, risk: np.ndarray) -> np.ndarray:
