@@ -1,5 +1,6 @@
 """Why a firm got its rating, and what it was rated without."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from nonself.distress.statements.items import words
 from nonself.distress.statements.results import Worded
 from nonself.distress.statements.statements import Statements
 
+_MOST_FAULTS = 5
 _SLIVER = 0.1  # of the leading reason's push: less would only distract
 
 
@@ -79,29 +81,27 @@ def rank_figures(
     ]
 
 
-def gaps(statements: Statements, features: FirmFeatures, values: np.ndarray) -> Worded:
-    """What each row lacks of the figures for one year: "lacks market value". Empty if nothing."""
-    n_figures, flags = len(features.figures), {}
-    counted = [
-        name for name, one in zip(features.figures, features.of_one_year, strict=False) if one
-    ]
-    present = [name for name in counted if not statements.lacking([name])]
-    if absent := statements.lacking(counted):
+def gaps(
+    statements: Statements, features: FirmFeatures, values: np.ndarray, columns: Sequence[int]
+) -> Worded:
+    """Why each row has no value in some of these `columns`: "lacks market value", or else ""."""
+    names, flags = features.names, {}
+    figures = [at for at in columns if at < len(features.figures)]
+    if absent := statements.lacking([names[at] for at in figures]):
         flags[f"lacks {', '.join(map(words, absent))}"] = np.ones(len(values), dtype=bool)
-    rows = np.flatnonzero(
-        np.isnan(values[:, list(map(features.figures.index, present))]).any(axis=1)
-    )
-    if len(rows):
-        why = statements.why_undefined(present, rows)
+    present = [at for at in figures if not statements.lacking([names[at]])]
+    if len(rows := np.flatnonzero(np.isnan(values[:, present]).any(axis=1))):
+        why = statements.why_undefined([names[at] for at in present], rows)
         for code, text in enumerate(why.texts):
-            flags.setdefault(text, np.zeros(len(values), dtype=bool))[rows[why.codes == code]] = (
-                True
-            )
-    empty = np.isnan(values[:, n_figures:])
+            holds = flags.setdefault(text, np.zeros(len(values), dtype=bool))
+            holds[rows[why.codes == code]] = True
+    others = list(columns[len(figures) :])
+    empty = np.isnan(values[:, others])
     for at in np.flatnonzero(empty.any(axis=0)):
-        flags[f"lacks {features.names[n_figures + at]}"] = empty[:, at]
+        flags[f"lacks {names[others[at]]}"] = empty[:, at]
     return Worded.from_flags(flags, len(values), _in_short)
 
 
-def _in_short(faults: list[str], most: int = 5) -> str:
-    return "; ".join(faults[:most]) + (f"; and {len(faults) - most} more" * (len(faults) > most))
+def _in_short(faults: list[str]) -> str:
+    rest = len(faults) - _MOST_FAULTS
+    return "; ".join(faults[:_MOST_FAULTS]) + f"; and {rest} more" * (rest > 0)

@@ -256,15 +256,29 @@ class RiskModel(BaseClassifier):
         evidence = self.judge(values)
         warned, undefined = self.warns(values, evidence), np.isnan(evidence)
         verdicts = np.array([SOUND, WARNING, UNDEFINED], dtype=object)[warned + 2 * undefined]
-        lacks = gaps(statements, self.features_, values)
-        notes = np.array([text and f"rated though it {text}" for text in lacks.texts], dtype=object)
-        reasons = np.where(undefined, lacks.array(), "")
-        reasons[undefined & (reasons == "")] = "lacks the years before"
+        reasons, notes = self._gaps(statements, values, undefined)
         rows = np.flatnonzero((warned | explained) & ~undefined)
         reasons[rows] = list(map(Reasons, self._rank(values[rows], _REASONS, ~warned[rows])))
         results = {"verdict": verdicts, **self.figures(evidence), "score": evidence}
         results |= {"reasons": reasons, **self.outlook(evidence)}
-        return results | {"notes": np.where(undefined, "", notes[lacks.codes])}
+        return results | {"notes": notes}
+
+    def _gaps(
+        self, statements: Statements, values: np.ndarray, undefined: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Why the `undefined` rows are so, and what the others were rated without."""
+        features = self.features_
+        lacks = gaps(statements, features, values, np.flatnonzero(features.of_one_year).tolist())
+        notes = np.array(
+            [text and f"rated without some figures: {text}" for text in lacks.texts], dtype=object
+        )
+        reasons = lacks.array()
+        if undefined.any() and self.model_.does_without and features.essential:
+            reasons = gaps(
+                statements, features, values, np.concatenate(features.essential).tolist()
+            ).array()
+        reasons[reasons == ""] = "lacks the years before"
+        return np.where(undefined, reasons, ""), np.where(undefined, "", notes[lacks.codes])
 
     def judge(self, values: np.ndarray) -> np.ndarray:
         """The evidence, or NaN for a row that lacks too much to be judged."""
