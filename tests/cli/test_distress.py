@@ -130,6 +130,19 @@ def test_one_mistyped_year_leaves_the_watch_list(run, firms, model_file, slip):
     assert after["watch_list"] == before["watch_list"]
 
 
+def test_a_firm_that_cannot_be_judged_is_listed_as_that(run, firms):
+    blank = pl.when(pl.col("Company") != "Imaginary Anvils").then(pl.col("EBIT", "Net Income"))
+    firms.with_columns(blank).write_csv("t.csv")
+    assert "Imaginary Anvils  2025  lacks net income" in run("distress", "rate", "t.csv").out
+
+
+def test_a_released_model_calls_no_firm_sound_for_want_of_its_market_value(run, firms):
+    firms.with_columns(pl.lit(None).alias("Market Cap")).write_csv("t.csv")
+    released = Path(__file__).parents[1] / "formats/1/EarlyWarning.nonself"
+    summary = run("distress", "predict", released, "t.csv", "--json", "--report", "r.html").json
+    assert summary["warned"] + summary["undefined"] == summary["firms"]
+
+
 def test_validate_writes_the_document(run, model_file):
     summary = run("distress", "validate", WORKBOOK, "--model", model_file, "-o", "d.html", "--json")
     assert summary.json["splits"] == "tested from 2023 on"

@@ -35,6 +35,7 @@ def print_portfolio(
                 | {name: portfolio.total(column) for name, column in totals.items()}
                 | {"threshold": portfolio.model.threshold_, "notes": portfolio.cautions()}
                 | {"watch_list": rows.filter(verdict="warning").to_dicts()}
+                | {"not_judged": portfolio.unjudged.to_dicts()}
                 | ({"riskiest": rows.to_dicts()} if every else {})
                 | {**account_json(portfolio.statements), "output": output, "report": report}
             )
@@ -48,6 +49,11 @@ def print_portfolio(
         _print_firms(listed)
         if (rest := portfolio.count(verdict="warning") - listed.height) > 0 and listed.height:
             terminal.say(f"and {rest:,} more with a warning: see --top, -o or --report.")
+        if unjudged := [
+            (firm, str(year or ""), why) for firm, year, why in portfolio.unjudged.rows()
+        ]:
+            terminal.say()
+            terminal.table(["not judged", "year", "why"], unjudged)
 
 
 def _print_firms(firms: Any) -> None:

@@ -81,7 +81,28 @@ def rank_figures(
     ]
 
 
-def gaps(
+def tell_gaps(
+    statements: Statements,
+    features: FirmFeatures,
+    values: np.ndarray,
+    undefined: np.ndarray,
+    does_without: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Why the `undefined` rows are so, and what the others were rated without."""
+    lacks = _gaps(statements, features, values, np.flatnonzero(features.of_one_year).tolist())
+    notes = np.array(
+        [text and f"rated without some figures: {text}" for text in lacks.texts], dtype=object
+    )
+    reasons = lacks.array()
+    if undefined.any() and does_without and features.essential:
+        reasons = _gaps(
+            statements, features, values, np.concatenate(features.essential).tolist()
+        ).array()
+    reasons[reasons == ""] = "lacks the years before"
+    return np.where(undefined, reasons, ""), np.where(undefined, "", notes[lacks.codes])
+
+
+def _gaps(
     statements: Statements, features: FirmFeatures, values: np.ndarray, columns: Sequence[int]
 ) -> Worded:
     """Why each row has no value in some of these `columns`: "lacks market value", or else ""."""

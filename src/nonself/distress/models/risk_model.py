@@ -15,18 +15,18 @@ from nonself.checks.settings import check_amount
 from nonself.distress.models.features import FirmFeatures
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.grades import grade
+from nonself.distress.models.held_rates import RISK, held_cut, hold_out
 from nonself.distress.models.labels import Labels, read_labels
 from nonself.distress.models.measures import auroc, error_rates
 from nonself.distress.models.rater import Rater
-from nonself.distress.models.reasons import FirmReason, gaps, rank_figures
-from nonself.distress.models.splits import learnable, one_row_of_each
+from nonself.distress.models.reasons import FirmReason, rank_figures, tell_gaps
+from nonself.distress.models.splits import learnable
 from nonself.distress.models.term_structure import N_YEARS, cumulative, is_yearly
 from nonself.distress.scoring.classic import UNDEFINED
 from nonself.distress.statements.items import words
 from nonself.distress.statements.statements import Statements, listed
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, require
-from nonself.stats.calibration import neyman_pearson_threshold
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 WARNING, SOUND = "warning", "sound"
 HeldOut = tuple[np.ndarray, np.ndarray]  # the evidence, and whether each row failed
 
-_RISK = 0.05  # the chance that a rate which is held is exceeded after all
-_MOST_HELD_OUT = 5_000
 _REASONS = 3
 
 
@@ -97,10 +95,15 @@ class RiskModel(BaseClassifier):
         self.last_year_ = None if np.isnan(last) else int(last)
         self.sound_range_ = features.quartiles(rows.values, ~rows.failed, rng)
         self.hazards_, self.held_out_, self.leaks_, self.notes_ = None, None, [], []
-        held = self._hold_out(rows, rng)
+        of_failed = self.max_missed_rate is not None
+        held = hold_out(rows, self._held_rate(), of_failed, rng)
         learned = rows.take(~np.isin(rows.firms, rows.firms[held])) if len(held) else rows
         tested = self._learn(learned, rng)
-        self.held_cut_ = self._hold_rate(self.evidence(rows.values[held])) if len(held) else None
+        self.held_cut_ = None
+        if len(held):
+            self.held_cut_ = held_cut(
+                self.evidence(rows.values[held]), self._held_rate(), of_failed
+            )
         if tested is not None:
             unseen, failed = tested
             missed, false_alarms = error_rates(unseen > self.cut_, failed)
@@ -120,28 +123,6 @@ class RiskModel(BaseClassifier):
 
     def _held_rate(self) -> float:
         return self.max_false_alarm_rate or self.max_missed_rate or 0.0
-
-    def _hold_out(self, rows: FirmYears, rng: np.random.Generator) -> np.ndarray:
-        """Independent rows on which to hold a rate: one each of firms that are not learned."""
-        if not (rate := self._held_rate()):
-            return np.zeros(0, dtype=np.intp)
-        of_failed = self.max_missed_rate is not None
-        places = one_row_of_each(rows.firms, np.flatnonzero(rows.failed == of_failed), rng)
-        needed = math.ceil(math.log(_RISK) / math.log1p(-rate))
-        if 2 * needed > len(places):
-            raise InputError(
-                f"Holding that rate at {rate:g} with {1 - _RISK:.0%} confidence needs at least "
-                f"{2 * needed:,} {'failed' if of_failed else 'sound'} firms, half of them to set "
-                f"the threshold. There are {len(places):,}: give more firms or a higher rate."
-            )
-        return places[: max(needed, min(len(places) // 4, _MOST_HELD_OUT))]
-
-    def _hold_rate(self, evidence: np.ndarray) -> float:
-        evidence = evidence[~np.isnan(evidence)]
-        if self.max_missed_rate is None:
-            return neyman_pearson_threshold(evidence, self._held_rate(), _RISK)
-        cut = -neyman_pearson_threshold(-evidence, self._held_rate(), _RISK)
-        return float(np.nextafter(cut, -np.inf))
 
     @property
     def kind_(self) -> str:
@@ -170,7 +151,7 @@ class RiskModel(BaseClassifier):
             if all(lacks):
                 raise InputError(
                     f"The statements lack {listed(list(map(words, lacks[0])))}, which the model "
-                    "needs. Name its column with a mapping, such as --map 'X1=net income'."
+                    f"needs. Name its column in a mapping, as in --map 'X1={words(lacks[0][0])}'."
                 )
         return X
 
@@ -218,7 +199,7 @@ class RiskModel(BaseClassifier):
         goal = self.model_.default_goal()
         if rate := self._held_rate():
             errors = "false alarms" if self.max_missed_rate is None else "missed failures"
-            goal = f"holds {errors} to {100 * rate:g}% with {1 - _RISK:.0%} confidence"
+            goal = f"holds {errors} to {100 * rate:g}% with {1 - RISK:.0%} confidence"
         elif self.cost is not None:
             goal = f"costs least if a missed failure is worth {self.cost:g} false alarms"
         return self.model_.describe_cut(self.cut_, self.rate_in_force) + (
@@ -256,29 +237,15 @@ class RiskModel(BaseClassifier):
         evidence = self.judge(values)
         warned, undefined = self.warns(values, evidence), np.isnan(evidence)
         verdicts = np.array([SOUND, WARNING, UNDEFINED], dtype=object)[warned + 2 * undefined]
-        reasons, notes = self._gaps(statements, values, undefined)
+        reasons, notes = tell_gaps(
+            statements, self.features_, values, undefined, self.model_.does_without
+        )
         rows = np.flatnonzero((warned | explained) & ~undefined)
-        reasons[rows] = list(map(Reasons, self._rank(values[rows], _REASONS, ~warned[rows])))
+        ranked: list[Any] = self._rank(values[rows], _REASONS, ~warned[rows])
+        reasons[rows] = list(map(Reasons, ranked))
         results = {"verdict": verdicts, **self.figures(evidence), "score": evidence}
         results |= {"reasons": reasons, **self.outlook(evidence)}
         return results | {"notes": notes}
-
-    def _gaps(
-        self, statements: Statements, values: np.ndarray, undefined: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Why the `undefined` rows are so, and what the others were rated without."""
-        features = self.features_
-        lacks = gaps(statements, features, values, np.flatnonzero(features.of_one_year).tolist())
-        notes = np.array(
-            [text and f"rated without some figures: {text}" for text in lacks.texts], dtype=object
-        )
-        reasons = lacks.array()
-        if undefined.any() and self.model_.does_without and features.essential:
-            reasons = gaps(
-                statements, features, values, np.concatenate(features.essential).tolist()
-            ).array()
-        reasons[reasons == ""] = "lacks the years before"
-        return np.where(undefined, reasons, ""), np.where(undefined, "", notes[lacks.codes])
 
     def judge(self, values: np.ndarray) -> np.ndarray:
         """The evidence, or NaN for a row that lacks too much to be judged."""

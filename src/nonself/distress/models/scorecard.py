@@ -46,9 +46,8 @@ class RuleCard(Rater):
         some = rows.take(lots <= _MOST_TAUGHT / len(lots))
         risk, filled = expit(teacher.evidence(some.values)), fill_at_random(some.values, rng)
         self.columns = most_telling(filled, risk, _MOST_COLUMNS).tolist()
-        self.names, self.categories = (
-            [part[at] for at in self.columns] for part in (features.names, features.categories)
-        )
+        self.names = [features.names[at] for at in self.columns]
+        self.categories = [features.categories[at] for at in self.columns]
         # Rules are scarce, so they are spent on the risky firms, where the ranking matters.
         count = min(_MOST_DRAWN, _DRAWS_FOR_A_ROW * len(risk))
         drawn = rng.choice(len(risk), count, p=risk**0.5 / (risk**0.5).sum())

@@ -79,7 +79,7 @@ def make_splits(
         min(failed[train].sum(), (~failed[train]).sum()) < 2 for train, _ in pairs
     ):
         raise InputError(
-            f"There are too few failures or sound firms to compare on ({'; '.join(parts)}). "
+            f"There are too few failures or sound firms to test on ({'; '.join(parts)}). "
             "Give more rows, or another first year to test."
         )
     return Splits(pairs, "; ".join(parts))

@@ -90,10 +90,13 @@ class Portfolio:
         latest = rows[places]
         self._groups = _stack(self._groups, _summed(latest))
         # Which years are current is known only at the end, so the riskiest of each are kept.
-        rank = pl.col("score").rank("ordinal", descending=True).over("year", "failed")
-        leaders = places[
-            latest.select((rank <= self._most).fill_null(False)).to_series().to_numpy()
-        ]
+        rank = (
+            pl.col("score")
+            .fill_null(0)
+            .rank("ordinal", descending=True)
+            .over("year", "failed", pl.col("score").is_null())
+        )
+        leaders = places[latest.select(rank <= self._most).to_series().to_numpy()]
         listed = rows[leaders].with_columns(reasons=_parts(results["reasons"][leaders]))
         self._riskiest = _stack(self._riskiest, listed).filter(rank <= self._most)
         if self.register is not None:
@@ -208,8 +211,18 @@ class Portfolio:
     @property
     def riskiest(self) -> pl.DataFrame:
         """Up to `most` current firms that were judged, riskiest first."""
-        rows = self._current(self._riskiest).sort("score", descending=True, maintain_order=True)
+        rows = (
+            self._current(self._riskiest)
+            .drop_nulls("score")
+            .sort("score", descending=True, maintain_order=True)
+        )
         return rows.head(self._most).drop("group", "latest", "failed")
+
+    @property
+    def unjudged(self) -> pl.DataFrame:
+        """Up to `most` current firms that could not be judged, with why."""
+        rows = self._current(self._riskiest).filter(verdict=UNDEFINED).head(self._most)
+        return rows.select("firm", "year", pl.col("reasons").list.join("; "))
 
     @property
     def mapped(self) -> pl.DataFrame:

@@ -45,7 +45,9 @@ def identify(batch: Batch, before: int, ids: Sequence[str], failed: pl.Series) -
         joined = pl.concat_str(columns, separator=" ", ignore_nulls=True).replace("", None)
         names = statements.table.select(joined).to_series().fill_null(numbered)
     else:
-        names = numbered if batch.keys is None else pl.Series(["the firm"] * len(rows), dtype=str)
+        names = (
+            numbered if batch.keys is None else pl.Series(["the firm"] * len(rows), dtype=pl.String)
+        )
     year = pl.col("year").cast(pl.Int16)
     return frame.with_columns(year, firm=names, latest=batch.latest, failed=failed)
 

@@ -145,10 +145,8 @@ class Rivals:
         rows = np.sort(np.append(train[failed], sound))
         values, failed = fill_at_random(self._sample.values[rows], rng), self._sample.failed[rows]
         columns = most_telling(values, failed, _MOST_COLUMNS)
-        names, categories = (
-            [part[at] for at in columns]
-            for part in (self._features.names, self._features.categories)
-        )
+        names = [self._features.names[at] for at in columns]
+        categories = [self._features.categories[at] for at in columns]
         tested = self._sample.values[np.ix_(test, columns)]
         return (
             Coded(values[:, columns], names, categories),

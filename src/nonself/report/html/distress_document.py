@@ -10,7 +10,8 @@ from markupsafe import Markup
 from nonself.distress.rating.register import how_read
 from nonself.distress.statements.statements import Statements
 from nonself.distress.validation.backtests import LEVEL
-from nonself.distress.validation.document import MODEL, SHIFTED, Validation
+from nonself.distress.validation.document import MODEL
+from nonself.distress.validation.findings import SHIFTED, Validation
 from nonself.report.html import page
 from nonself.report.html.distress_comparison import headline
 from nonself.report.html.distress_curves import calibration_chart, roc_chart

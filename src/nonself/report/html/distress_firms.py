@@ -86,8 +86,7 @@ def firm_list(
         "firms": firms.to_dict(as_series=False),
         "years": rows["year"].to_list(),
         "measures": [
-            _measure(rows, name, *titles[name], name in _RESULTS or name in listed)
-            for name in names
+            _measure(rows, name, titles[name], name in _RESULTS or name in listed) for name in names
         ],
         "listed": list(map(names.index, listed)),
         "threshold": threshold,
@@ -100,8 +99,10 @@ def firm_list(
     return page.render("firms.html", heading=heading, note=note, data=data)
 
 
-def _measure(rows: pl.DataFrame, name: str, title: str, form: str, is_tile: bool) -> dict[str, Any]:
-    values = rows[name]
+def _measure(
+    rows: pl.DataFrame, name: str, shown: tuple[str, str], is_tile: bool
+) -> dict[str, Any]:
+    values, (title, form) = rows[name], shown
     if values.dtype.is_float():
         values = values.set(~values.is_finite().fill_null(True), None)
         # Money keeps its cents, and a probability its first digits however small.
