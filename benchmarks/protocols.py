@@ -1,4 +1,4 @@
-"""The data of the benchmarks: splits of ADBench sets (1 = anomaly), and the small tables."""
+"""The data of the benchmarks: splits of the wild tables and of ADBench, and the small tables."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ class Split(NamedTuple):
     taught: np.ndarray
     test: np.ndarray
     is_anomaly: np.ndarray
+    n_hidden: int = 0  # the last rows of `train`
 
 
 def read_classes(data, name):
@@ -44,6 +45,25 @@ def splits(data, hidden_share=0.0, n_taught=0, seed=0):
         test = np.concatenate([normal[n_train:][:3000], anomalies[:1000]])
         train = np.concatenate([normal[:n_train], hidden])
         yield Split(name, X[train], X[taught], X[test], y[test])
+
+
+def wild(data, hidden_share=0.0, n_taught=0, most_moved=0.5):
+    """The wild tables as they come, with their first test anomalies hidden or taught."""
+    for path in sorted((data / "wild").glob("*.npz")):
+        with np.load(path) as arrays:
+            train, test, y = arrays["train"], arrays["test"], arrays["y"] == 1
+        wanted = n_taught or int(hidden_share * len(train) / (1 - hidden_share))
+        moved = np.flatnonzero(y)[: min(wanted, int(most_moved * y.sum()))]
+        hidden, taught = (moved[:0], moved) if n_taught else (moved, moved[:0])
+        rest = np.delete(np.arange(len(y)), moved)
+        yield Split(
+            path.stem,
+            np.vstack([train, test[hidden]]),
+            test[taught],
+            test[rest],
+            y[rest],
+            len(hidden),
+        )
 
 
 def quality(is_anomaly, oddness):

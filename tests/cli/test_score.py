@@ -22,7 +22,7 @@ def test_the_scored_table_is_the_input_and_the_models_answers(run, model, ending
     expected = nonself.load(model).assess(new)
     np.testing.assert_allclose(scored["score"], expected["score"], rtol=1e-12)
     assert scored["reasons"].fill_null("").to_list() == expected["reasons"].tolist()
-    assert set(scored.filter(pl.col("p_value") < 0.02)["reading"]) >= FAULTS
+    assert set(scored.filter(pl.col("verdict") != "normal")["reading"]) >= FAULTS
     assert set(scored.filter(pl.col("p_value") <= 0.01)["verdict"]) == {"unknown"}
 
 

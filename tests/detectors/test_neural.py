@@ -17,8 +17,10 @@ def model():
     return NeuralDetector(false_alarm_rate=0.05, random_state=0).fit(machines(0, 2_000))
 
 
-def test_the_false_alarm_rate_holds(model):
-    assert 0.025 < np.mean(model.predict(machines(1, 4_000)) == -1) < 0.08
+def test_the_false_alarm_rate_holds():
+    models = (NeuralDetector(false_alarm_rate=0.05, n_steps=100, random_state=s) for s in range(4))
+    answers = [model.fit(machines(0, 2_000)).predict(machines(1, 4_000)) for model in models]
+    assert 0.03 < np.mean(np.array(answers) == -1) < 0.07
 
 
 def test_a_broken_tie_between_columns_is_flagged_and_blamed(model):

@@ -1,6 +1,7 @@
 """What every detector shares: calibration, verdicts and reasons."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +9,18 @@ import numpy as np
 from nonself.base.bases import OutlierMixin
 from nonself.base.estimator import Estimator
 from nonself.base.partitions import over_partitions
-from nonself.base.reasons import Reason, Reasons, rank_reasons
+from nonself.base.reasons import Reason, as_cells, rank_reasons
 from nonself.checks.errors import InputError
 from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import Saved
 from nonself.stats.calibration import Calibration
-from nonself.stats.folds import count_unseen, fit_and_measure_unseen
+from nonself.stats.folds import (
+    Arrangement,
+    allow_for_memory,
+    arrange,
+    count_unseen,
+    fit_and_measure_unseen,
+)
 
 NORMAL = "normal"
 UNKNOWN = "unknown"
@@ -26,6 +34,9 @@ class BaseDetector(OutlierMixin, Estimator):
 
     false_alarm_rate: float | str
     n_jobs: int | None = None
+    detection_rate_: float | None = None
+    notes_: Sequence[str] = ()
+    _saved = Saved(None, "calibration_", optional="detection_rate_ notes_")
 
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
         """Learn from normal rows. Assign new attributes: folds work on shallow copies."""
@@ -61,16 +72,28 @@ class BaseDetector(OutlierMixin, Estimator):
             model._fit(values[rows], rng)
             return model
 
-        n_rows = len(values)
-        usual = n_rows if n_rows < _CROSS_FIT_BELOW else min(n_rows // 4, _MOST_HELD_OUT)
-        model, scores = fit_and_measure_unseen(
+        arrangement = self._arrange(values, rng)
+        n_rows = len(arrangement.rows)
+        # Dependent rows say less, so more of them must be witnesses.
+        is_scarce = n_rows < (2 * _MOST_HELD_OUT if arrangement.is_dependent else _CROSS_FIT_BELOW)
+        usual = n_rows if is_scarce else min(n_rows // 4, _MOST_HELD_OUT)
+        model, _, scores = fit_and_measure_unseen(
             fit,
             lambda model, rows: model._score(values[rows]),
-            rng.permutation(n_rows),
+            arrangement,
             count_unseen(n_rows, usual, self.false_alarm_rate),
+            rng,
         )
         self.__dict__.update(vars(model))
-        return scores
+        return allow_for_memory(scores, arrangement)
+
+    def _arrange(self, values: np.ndarray, rng: np.random.Generator) -> Arrangement:
+        """How the training rows hang together, and so how to hold some out."""
+        return arrange(values, self.schema_.n_categories > 0, rng)
+
+    def record_detection_rate(self, share: float | None) -> None:
+        """Keep the share of anomalies that was caught at the rate in force, or drop it."""
+        self.detection_rate_ = share
 
     @property
     def false_alarm_rate_(self) -> float:
@@ -122,10 +145,14 @@ class BaseDetector(OutlierMixin, Estimator):
     def _assess(self, X: Any, values: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
         alarms = scores > -self.offset_
         reasons = np.full(len(values), "", dtype=object)
-        explained = self._reasons(X, values, np.flatnonzero(alarms), 3)
-        reasons[alarms] = np.fromiter(map(Reasons, explained), object, len(explained))
+        reasons[alarms] = as_cells(self._reasons(X, values, np.flatnonzero(alarms), 3))
+        return self._columns(values, scores, reasons)
+
+    def _columns(
+        self, values: np.ndarray, scores: np.ndarray, reasons: np.ndarray
+    ) -> dict[str, np.ndarray]:
         return {
-            "verdict": self._verdicts(values, alarms),
+            "verdict": self._verdicts(values, scores > -self.offset_),
             "p_value": self.calibration_.p_values(scores),
             "score": scores,
             "reasons": reasons,

@@ -6,8 +6,10 @@ import numpy as np
 
 from nonself.base.detector import NORMAL, UNKNOWN
 from nonself.checks.errors import InputError
-from nonself.data.columns import factorize, fold
-from nonself.persist.archive import Storable, require
+from nonself.data.columns import factorize
+from nonself.data.labels import label_key
+from nonself.persist.archive import Saved, Storable, require
+from nonself.stats.repeats import distinct
 
 MAX_LABELS = 200
 ROWS_PER_LABEL = 256
@@ -18,6 +20,8 @@ class Lessons(Storable):
 
     A change gives new lessons and leaves these as they are.
     """
+
+    _saved = Saved("lessons", "rows labels")
 
     def __init__(self, rows: np.ndarray, labels: np.ndarray | None = None) -> None:
         self.rows = rows
@@ -56,30 +60,20 @@ class Lessons(Storable):
         codes, texts = factorize(np.full(n_rows, cells) if cells.ndim == 0 else cells.ravel())
         if len(codes) != n_rows:
             raise InputError(f"There are {n_rows} rows, but {len(codes)} labels.")
-        spellings = {fold(name): name for name in (NORMAL, *self.counts())}
+        spellings = {label_key(name): name for name in (NORMAL, *self.counts())}
         for code, text in enumerate(texts):
-            if text is None or fold(text) == UNKNOWN:
+            if text is None or label_key(text) == UNKNOWN:
                 raise InputError(
                     f"Row {np.argmax(codes == code) + 1} is labelled {text or 'with nothing'}: "
                     'give its kind a name, or "normal" for a false alarm.'
                 )
-            texts[code] = spellings.setdefault(fold(text), text)
+            texts[code] = spellings.setdefault(label_key(text), text)
         return np.array(texts, dtype=object)[codes]
 
     def _check_state(self) -> None:
         require(self.rows.ndim == 2 and self.rows.dtype.kind == "f", "lessons")
         require(self.labels.shape == (len(self.rows),), "lessons")
         require(all(isinstance(label, str) for label in self.labels), "labels")
-
-
-def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The position of the first of each set of equal rows, in order, and the sets' sizes."""
-    # Bytes are compared, so zeros and empty cells each need one spelling.
-    plain = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0))
-    whole_rows = plain.view(np.dtype((np.void, plain.shape[1] * plain.itemsize)))
-    _, first, counts = np.unique(whole_rows, return_index=True, return_counts=True)
-    order = np.argsort(first)
-    return first[order], counts[order]
 
 
 def _thin(rows: np.ndarray) -> np.ndarray:

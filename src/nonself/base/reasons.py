@@ -38,6 +38,11 @@ class Reasons(str):
         return Reasons, (self.parts,)
 
 
+def as_cells(explained: Sequence[Sequence[Reason]]) -> np.ndarray:
+    """The reasons of several rows as a column of a scored table."""
+    return np.fromiter(map(Reasons, explained), object, len(explained))
+
+
 def spell(value: float | str | None, digits: int = 4) -> str:
     """Write a value for a person to read."""
     if value is None:
@@ -59,13 +64,25 @@ def rank_reasons(
     blame: np.ndarray,
     expected: np.ndarray,
     top: int,
+    groups: np.ndarray | None = None,
 ) -> list[list[Reason]]:
-    """The `top` columns by `blame` for the `rows` of `table`, whose `values` are given."""
+    """The `top` columns by `blame` for the `rows` of `table`, whose `values` are given.
+
+    `groups` gives for each cell the category column on which its expected value rests, or -1.
+    """
     shares = blame / np.maximum(blame.sum(axis=1, keepdims=True), 1e-300)
     order = np.argsort(-shares, axis=1, kind="stable")[:, :top]
     unseen = ((values == UNSEEN) & (schema.n_categories > 0)).any(axis=0)
     texts = {at: schema.texts(table, at)[rows] for at in np.flatnonzero(unseen).tolist()}
     picked = [np.take_along_axis(a, order, axis=1).tolist() for a in (values, expected, shares)]
+    by = np.full(order.shape, -1) if groups is None else np.take_along_axis(groups, order, axis=1)
+    picked.append(by.astype(np.intp).tolist())
+
+    def context(row: int, column: int) -> str:
+        if column < 0 or not values[row, column] >= 0:
+            return ""
+        return f"where {schema.names[column]} is {schema.decode(column, values[row, column])}"
+
     return [
         [
             Reason(
@@ -73,8 +90,9 @@ def rank_reasons(
                 texts[column][row] if column in texts else schema.decode(column, seen),
                 schema.decode(column, usual),
                 share,
+                context(row, group),
             )
-            for column, seen, usual, share in zip(*line, strict=True)
+            for column, seen, usual, share, group in zip(*line, strict=True)
             # A column with a sliver of the leader's blame would only distract.
             if share >= 0.05 * line[3][0]
         ]

@@ -16,7 +16,7 @@ from nonself.maps.maturation import TaughtNodes
 from nonself.maps.tolerisation import PrimaryMap
 from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import Calibration
-from nonself.stats.folds import FOLDS, count_unseen, fit_and_measure_unseen
+from nonself.stats.folds import allow_for_memory, count_unseen, fit_and_measure_unseen
 
 _HELD_OUT_ROWS = (1_000, 10_000)
 _HELD_OUT_CELLS = 500_000
@@ -121,22 +121,24 @@ class NSSOM(BaseDetector):
             encoder = Encoder(values[rows], self.schema_, self.scaling)
             return PrimaryMap(values[rows], encoder, grid, self.n_epochs, rng)
 
-        rows = rng.permutation(len(values))
+        arrangement = self._arrange(values, rng)
+        rows = arrangement.rows
         usual = int(
             np.clip(min(len(rows) // 4, _HELD_OUT_CELLS // values.shape[1]), *_HELD_OUT_ROWS)
         )
         count = count_unseen(len(rows), usual, self.false_alarm_rate)
         # Some normal rows are kept, with the response of a map that did not learn from them.
         # Teaching scores them again, which is how the false-alarm rate holds afterwards.
-        self.primary_, self.held_out_responses_ = fit_and_measure_unseen(
-            fit, lambda primary, rows: primary.respond(primary.points(values[rows])), rows, count
+        self.primary_, rows, self.held_out_responses_ = fit_and_measure_unseen(
+            fit,
+            lambda primary, rows: primary.respond(primary.points(values[rows])),
+            arrangement,
+            count,
+            rng,
         )
-        self.held_out_points_ = self.primary_.points(values[rows[:count]])
-        # Every fold has met a much repeated row, and only this map's own response ties with it.
-        _, copies, counts = np.unique(self.held_out_points_, False, True, True, axis=0)
-        repeated = counts[copies] >= FOLDS
-        self.held_out_responses_[repeated] = self.primary_.respond(self.held_out_points_[repeated])
-        return self._mature(Lessons(np.empty((0, values.shape[1]))))
+        self.held_out_points_ = self.primary_.points(values[rows])
+        scores = self._mature(Lessons(np.empty((0, values.shape[1]))))
+        return allow_for_memory(scores, arrangement)
 
     def _mature(self, lessons: Lessons) -> np.ndarray:
         """Rebuild the taught nodes from all lessons, and give the scores of the held-out rows."""

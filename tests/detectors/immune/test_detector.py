@@ -84,8 +84,8 @@ def test_the_model_stops_growing_and_keeps_a_rare_cluster(tmp_path):
 
 
 def test_the_kernel_finds_the_nearest_cell_that_brute_force_finds(model):
-    repertoire = model.tolerance_.repertoire
-    points = repertoire.space.points(correlated(500, 1)).clip(*repertoire.bounds[:2])
+    repertoire = model.reference_.portrait.repertoire
+    points = model.reference_.points(correlated(500, 1)).clip(*repertoire.bounds[:2])
     exact = cdist(points, repertoire.cells).min(axis=1)
     found = repertoire.measure(points)[:, binding.NEAREST]
     assert np.isclose(found, exact, rtol=1e-3).mean() > 0.9
@@ -175,8 +175,8 @@ def test_reasons_do_not_depend_on_the_batch():
     assert model.explain(rows) == [model.explain(rows[at : at + 1])[0] for at in range(30)]
 
 
-def test_empty_cells_are_no_alarm():
-    rows = plant(1000, 1).assign(heat=np.nan, shift=None)
+def test_a_usual_gap_is_no_alarm():
+    rows = plant(1000, 1).assign(noise=np.nan)
     assert (fitted(plant(2000, 0)).predict(rows) == -1).mean() < 0.02
 
 

@@ -32,7 +32,7 @@ def test_memory_stays_bounded_and_a_cluster_that_recurs_keeps_its_cells():
         model.partial_fit(
             np.vstack([around(0, 12_000, seed), around(12, seed % 2, seed) / 10 + 10])
         )
-        assert len(model.tolerance_.rows) <= 10_000 + model.n_cells
+        assert len(model.reference_.rows) <= 10_000 + model.n_cells
     assert (model.predict(around(12, 100, 9) / 10 + 10) == 1).mean() > 0.8
     assert 0.005 < flagged(model, 0) < 0.016
 

@@ -1,4 +1,4 @@
-"""The compiled path of `ImmuneDetector`: values to points, and points against the repertoire.
+"""The compiled path of the joint view: points against the repertoire.
 
 A point picks the nearest of 64 hubs and meets only the cells on that hub's shortlist. The
 shortlist is dealt into 8 hands, and the nearest cell of each hand binds the point. Every step
@@ -28,36 +28,12 @@ MAX_SHORTLIST = 4096
 FARTHEST = 1e30
 
 # What `bind` measures of each point.
-WHITENED, ABSOLUTE, DISTANCE, RADIUS, REMOTENESS, SURPRISE, NEAREST, CELL = range(8)
+WHITENED, ABSOLUTE, DISTANCE, RADIUS, REMOTENESS, NEAREST, CELL = range(7)
 # The rows of its `bounds`.
-LOW, HIGH, GAIN, NOVELTY = range(4)
+LOW, HIGH, GAIN = range(3)
 
 _TAG = MAX_SHORTLIST - 1
 _TINY = np.float32(1e-12)
-
-
-@kernel
-def warp(
-    values: np.ndarray, centre: np.ndarray, spread: np.ndarray, scale: np.ndarray
-) -> np.ndarray:
-    """Centre each value, and draw in its tail: linear within `spread`, a fourth root far out."""
-    n_rows, n_dims = values.shape
-    width = len(scale)
-    points = np.zeros((n_rows, width), dtype=np.float32)
-    for row in range(n_rows):
-        for dim in range(n_dims):
-            points[row, dim] = (values[row, dim] - centre[dim]) / spread[dim]
-    one, farthest = repeat(1, STEP), repeat(FARTHEST, STEP)
-    for row in range(n_rows):
-        for dim in range(0, width, STEP):
-            offset = load(points, row * width + dim, STEP)
-            offset = choose(farthest, offset, farthest, offset)
-            offset = choose(offset, repeat(-FARTHEST, STEP), repeat(-FARTHEST, STEP), offset)
-            # (1 + |u|) ** 0.25 - 1, with u's sign, in a form that keeps small values exact.
-            half = root(one + magnitude(offset))
-            drawn_in = offset / ((half + one) * (root(half) + one))
-            store(points, row * width + dim, drawn_in * load(scale, dim, STEP))
-    return points
 
 
 @kernel
@@ -82,7 +58,7 @@ def bind(
     measures: so a value pushed further out never looks more normal. NaN takes no part.
     """
     n_rows, width = points.shape
-    measures = np.empty((n_rows, 8), dtype=np.float32)
+    measures = np.empty((n_rows, 7), dtype=np.float32)
     inside = np.empty_like(points)
     keys = np.empty(MAX_SHORTLIST, dtype=np.float32)
     tags = keys.view(np.int32)
@@ -151,7 +127,7 @@ def bind(
                 bound[hand] = max(0, members[start * TILE + (best_tags[hand] & _TAG)])
                 radius += radii[bound[hand]]
 
-            absolute = plain = beyond = overshoot = remoteness = surprise = zero
+            absolute = plain = beyond = overshoot = remoteness = zero
             for dim in range(0, width, STEP):
                 usual = zero
                 for hand in range(HANDS):
@@ -170,8 +146,6 @@ def bind(
                 overshoot = overshoot + added
                 beyond = multiply_add(added, load(bounds, GAIN * width + dim, STEP), beyond)
                 remoteness = remoteness + choose(point, infinity, point * point, zero)
-                novelty = load(bounds, NOVELTY * width + dim, STEP)
-                surprise = surprise + choose(zero, excess, novelty, zero)
 
             projected = repeat(0, TILE)
             for tile in range(len(whitening)):
@@ -191,7 +165,6 @@ def bind(
             measures[row, DISTANCE] = total(distances) / np.float32(HANDS)
             measures[row, RADIUS] = radius / np.float32(HANDS)
             measures[row, REMOTENESS] = np.sqrt(total(remoteness))
-            measures[row, SURPRISE] = total(surprise)
             measures[row, NEAREST] = np.sqrt(nearest + total(overshoot))
             measures[row, CELL] = nearest_cell
             row = next_row[row]
@@ -200,16 +173,17 @@ def bind(
 
 @kernel
 def combine(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    whitened, absolute, distance, remoteness, local, least_radius, wide, surprise = weights
-    scores = np.empty(len(measures))
+    """Two rows: how far each point lies from normal, and the same against the cells' spacing."""
+    whitened, absolute, distance, remoteness, local, least_radius, wide = weights
+    scores = np.empty((2, len(measures)), dtype=np.float32)
     for row in range(len(measures)):
         # A row inside a tight cluster is normal however far that lies from the centre.
         remote = min(measures[row, REMOTENESS], wide + 3 * measures[row, DISTANCE])
-        scores[row] = (
-            measures[row, WHITENED] * (whitened + local / (measures[row, RADIUS] + least_radius))
+        scores[0, row] = (
+            measures[row, WHITENED] * whitened
             + measures[row, ABSOLUTE] * absolute
             + measures[row, DISTANCE] * distance
             + remote * remoteness
-            + measures[row, SURPRISE] * surprise
         )
+        scores[1, row] = measures[row, WHITENED] * local / (measures[row, RADIUS] + least_radius)
     return scores

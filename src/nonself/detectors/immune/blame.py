@@ -1,56 +1,112 @@
-"""Which columns make a row odd, and what they were expected to hold."""
+"""Each column's part in a row's score, and what it was expected to hold."""
 
 import numpy as np
 
-from nonself.data.schema import UNSEEN
 from nonself.detectors.immune import binding
-from nonself.detectors.immune.tolerance import Tolerance
+from nonself.detectors.immune.evidence import DISTANT, RARE, RELATED, SPARSE
+from nonself.detectors.immune.portrait import Portrait
+from nonself.detectors.immune.profile import LEVEL, POINT
+from nonself.detectors.immune.reference import Reference
+from nonself.detectors.immune.surprise import shares_of_maximum
 
 _MOST_CULPRITS = 3
-_SUSPECTS = 5
+_SUSPECTS = 4
 _ORDINARY = 1.2
+_DOUBT = 0.1  # the say in a broken relation of a column that the cells find no fault with
+_NEAR = 0.25  # in the joint view: a cell so near to what is expected is odd for another reason
+_CLEAR_MISS = 2.5  # deviations
 
 
-def blame(tolerance: Tolerance, values: np.ndarray) -> np.ndarray:
-    """For each row, two lines: each column's part in its oddness, and the value expected.
+def blame(reference: Reference, values: np.ndarray) -> np.ndarray:
+    """For each row, three lines with a place for each column.
+
+    They hold its part of the score, the value expected, and the category column on which that
+    expectation rests, or -1.
+    """
+    portrait, values = reference.portrait, reference.read(values)
+    measures = portrait.measure(values)
+    squares = np.square(measures.relation, dtype=np.float64)
+    parts = reference.evidence.parts(measures)
+    sparse, rare, related = (shares_of_maximum(surprises) for surprises in measures[:DISTANT])
+    alone = sparse * parts[SPARSE] + rare * parts[RARE]
+    # A broken relation is missed from both ends, and by most at the cell that broke it.
+    related = _as_shares(related * np.exp(np.maximum((squares - squares.max(axis=0)) / 2, -1)))
+    misses, expected = _against_cells(portrait, values, (alone + related * parts[RELATED]).T)
+    joint = _as_shares(misses.T)
+    related = _as_shares(related * (joint + _DOUBT))
+    amounts = (alone + related * parts[RELATED] + joint * parts[DISTANT:-1].sum(axis=0)).T
+    usual, groups = _expected_values(portrait, values, expected)
+    # A cell that is as expected, or empty as it often is, is no reason.
+    amounts[(values == usual) | np.isnan(usual) & np.isnan(values)] = 0
+    return np.stack([amounts, usual, groups], axis=1)
+
+
+def _as_shares(amounts: np.ndarray) -> np.ndarray:
+    return amounts / np.maximum(amounts.sum(axis=0), 1e-300)
+
+
+def _against_cells(
+    portrait: Portrait, values: np.ndarray, hints: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far each column misses the point that the cells expect, and that point.
 
     A wrong value draws the wrong cells, whose other columns then look wrong too. So the columns
-    whose absence calms the score most are blanked, one at a time, and the row is compared with
-    what the remaining columns predict.
+    whose absence calms the row most are blanked, one at a time, and the row is compared with what
+    the remaining columns predict. `hints` say which columns are suspect on other grounds.
     """
-    repertoire = tolerance.repertoire
-    space = repertoire.space
-    points = space.points(values)
-    blanked = points.copy()
-    unseen = np.zeros(values.shape)
-    unseen[:, space.encoder.categories] = space.unseen(values)
-    source = np.pad(space.source, (0, points.shape[1] - space.n_dims), constant_values=-1)
-
-    def oddness(some: np.ndarray) -> np.ndarray:
-        return binding.combine(repertoire.measure(some), repertoire.weights)
+    repertoire, points = portrait.repertoire, portrait.points(values)
+    columns, blanked = portrait.dims[:, 0], points.copy()
+    source = np.pad(columns, (0, points.shape[1] - len(columns)), constant_values=-1)
+    firsts = np.flatnonzero(np.diff(columns, prepend=-1))
 
     def misses(some: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        low, high, gain, novelty = repertoire.bounds
-        amounts = np.square(some - expected, dtype=np.float64) * gain
-        amounts += ((some < low) | (some > high)) * novelty**2
-        return space.by_column(np.nan_to_num(amounts))
+        squares = np.square(some - expected, dtype=np.float64) * repertoire.bounds[binding.GAIN]
+        by_column = np.zeros((len(some), values.shape[1]))
+        by_column[:, columns[firsts]] = np.add.reduceat(np.nan_to_num(squares), firsts, axis=1)
+        return by_column
 
-    rows = np.flatnonzero(oddness(points) > _ORDINARY)
-    for _ in range(min(_MOST_CULPRITS, values.shape[1] - 1)):
+    rows = np.flatnonzero(repertoire.oddness(points)[0] > _ORDINARY)
+    for _ in range(min(_MOST_CULPRITS, len(firsts) - 1)):
+        if not len(rows):
+            break
         amounts = misses(blanked[rows], repertoire.expect(blanked[rows]))
+        amounts = amounts / amounts.sum(axis=1, keepdims=True).clip(1e-300)
+        amounts += (amounts > 0) * hints[rows] / hints[rows].sum(axis=1, keepdims=True).clip(1e-300)
         suspects = np.argsort(-amounts, axis=1, kind="stable")[:, :_SUSPECTS]
         trials = np.where(source == suspects.T[..., None], np.float32(np.nan), blanked[rows])
-        scores = np.array([oddness(trial) for trial in trials])
-        blanked[rows] = trials[scores.argmin(axis=0), np.arange(len(rows))]
+        scores = np.array([repertoire.oddness(trial)[0] for trial in trials])
+        # Of two columns that only contradict each other, blank the more suspect one.
+        choice = (scores <= np.maximum(scores.min(axis=0), _ORDINARY)).argmax(axis=0)
+        blanked[rows] = trials[choice, np.arange(len(rows))]
         rows = rows[scores.min(axis=0) > _ORDINARY]
+    expected = repertoire.expect(blanked)
+    return misses(points, expected), expected
 
-    expected = np.empty_like(points)
-    cells = repertoire.measure(blanked, expected)[:, binding.CELL].astype(np.intp)
-    usual = space.values(expected)
-    # Rare categories share a dimension, so the nearest cell must say which of them it expects.
-    for column in space.encoder.categories:
-        rare = usual[:, column] == UNSEEN
-        usual[rare, column] = tolerance.rows[tolerance.cell_rows[cells[rare]], column]
-    amounts = misses(points, expected) + unseen**2
-    amounts[(values == usual) & (unseen == 0)] = 0
-    return np.stack([amounts, usual], axis=1)
+
+def _expected_values(
+    portrait: Portrait, values: np.ndarray, point: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By the cells, by a relation that is clearly missed, or else by the column's middle."""
+    marginals, relations = portrait.marginals, portrait.relations
+    read = marginals.read(values)
+    misses, levels = relations.compare(read[LEVEL], values)
+    grouped_by, is_hidden = relations.grouped_by(), portrait.has_hidden_groups()
+    usual, groups = np.tile(marginals.commonest(), (len(values), 1)), np.full(values.shape, -1)
+    for dim in np.flatnonzero(portrait.dims[:, 1] < 0):
+        column = portrait.dims[dim, 0]
+        by_cells = ~(np.abs(read[POINT, column] - point[:, dim]) < _NEAR)
+        by_relation = (misses[column] > _CLEAR_MISS) & (~by_cells | is_hidden[column])
+        usual[:, column] = np.where(
+            by_relation,
+            marginals.value_at(column, LEVEL, levels[column]),
+            marginals.value_at(column, POINT, np.where(by_cells, point[:, dim], 0)),
+        )
+        groups[by_relation, column] = grouped_by[column]
+    for column in np.unique(portrait.dims[portrait.dims[:, 1] >= 0, 0]):
+        slots = np.flatnonzero(portrait.dims[:, 0] == column)
+        usual[:, column] = portrait.dims[slots[point[:, slots].argmax(axis=1)], 1]
+    for pairing in portrait.pairings:
+        rows = np.flatnonzero(pairing.surprise(values) > 0)
+        usual[rows, pairing.column] = pairing.likeliest[values[rows, pairing.given].astype(np.intp)]
+        groups[rows, pairing.column] = pairing.given
+    return usual, groups

@@ -1,27 +1,34 @@
 """The main detector."""
 
+import os
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from nonself.base.detector import NORMAL, BaseDetector
 from nonself.base.lessons import Lessons
+from nonself.base.reasons import Reason, as_cells, rank_reasons
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_amount, check_count, is_auto
 from nonself.data.schema import Schema
 from nonself.detectors.immune.binding import MAX_SHORTLIST
 from nonself.detectors.immune.blame import blame
 from nonself.detectors.immune.drift import Shift, find_shifts
+from nonself.detectors.immune.learning import Learned, Settings, learn
 from nonself.detectors.immune.memory import Memory
-from nonself.detectors.immune.tolerance import Regime, Tolerance, tolerate
+from nonself.detectors.immune.reference import Reference
+from nonself.detectors.immune.renewal import renew
 from nonself.kernels.threads import count_workers, map_blocks
-from nonself.persist.archive import require
+from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import Calibration, check_rate
 
 SCAN_SUSPECT_SHARE = 0.05
 _MOST_SUSPECT_SHARE = 0.3
 _SHORTEST_LIFESPAN = 2_000
 _BLAME_BLOCK_CELLS = 1 << 16
+_TRICKLE_ROWS = 5  # a batch this short waits for company, as a renewal costs as much as a fit
+_WAITING_SHARE, _FEWEST_WAITING = 1 / 8, 50
 
 
 class ImmuneDetector(BaseDetector):
@@ -37,14 +44,20 @@ class ImmuneDetector(BaseDetector):
     n_cells : the most cells in the repertoire, up to 4,096
     lifespan : `partial_fit` drops a cell that matched none of this many new rows. "auto" is twice
         the rows of the first fit, and at least 2,000.
+    roles : for any column by name, "number", "category", "identifier", "date" or "ignored"
 
     Attributes
     ----------
     false_alarm_rate_ : the rate in force
     taught_ : how many rows are remembered for each taught label
+    notes_ : sentences on what the fit found in the table and acted on
+    roles_ : how each column was taken
     """
 
-    tolerance_: Tolerance
+    _saved = Saved("immune-detector", "reference_ lessons_ memory_ n_first_rows_")
+    _waiting: tuple[Schema, list[np.ndarray]] | None = None
+
+    reference_: Reference
     lessons_: Lessons
     memory_: Memory | None
 
@@ -57,6 +70,7 @@ class ImmuneDetector(BaseDetector):
         *,
         n_cells: int = 2048,
         lifespan: int | str = "auto",
+        roles: Mapping[str, str] | None = None,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.suspect_share = suspect_share
@@ -64,6 +78,7 @@ class ImmuneDetector(BaseDetector):
         self.random_state = random_state
         self.n_cells = n_cells
         self.lifespan = lifespan
+        self.roles = roles
 
     def scan(self, X: Any) -> dict[str, np.ndarray]:
         """Fit on a table that may hide anomalies, and `assess` it with no row against itself.
@@ -71,47 +86,61 @@ class ImmuneDetector(BaseDetector):
         A `suspect_share` of 0 counts as 5% here. The false-alarm rate is an estimate.
         """
         values = self._start_fit(X)
-        unseen, unseen_scores = self._tolerate(values, self.suspect_share or SCAN_SUSPECT_SHARE)
-        scores = self._score(values)
-        scores[unseen] = unseen_scores
-        return self._assess(X, values, scores)
+        learned = self._learn(values, self.suspect_share or SCAN_SUSPECT_SHARE, judge_all=True)
+        scores, reasons = np.empty(len(values)), np.full(len(values), "", dtype=object)
+        for rows, judge in learned.judges:
+            scores[rows] = map_blocks(judge.score, values[rows], self.n_jobs)
+            alarms = rows[scores[rows] > -self.offset_]
+            reasons[alarms] = as_cells(self._reasons_by(judge, X, values, alarms, 3))
+        return self._columns(values, scores, reasons)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what normal looks like from the rows of `X`, and forget all else."""
-        self._tolerate(self._start_fit(self._gather(X)), self.suspect_share)
+        self._learn(self._start_fit(self._gather(X)), self.suspect_share)
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Absorb new normal rows, age out cells that nothing matches, and recalibrate."""
+        """Absorb new normal rows, age out cells that nothing matches, and recalibrate.
+
+        Rows that come fewer than 5 at a time wait until they make up an eighth of the rows that
+        the model keeps, or until a larger batch comes, or the model is taught or saved.
+        """
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
-        X = self._gather(X)
-        schema, values = self._read_with_new_categories(X)
-        regime = self._regime(schema, self.suspect_share)
-        usual = max(_SHORTEST_LIFESPAN, 2 * self.n_first_rows_)
-        lifespan = usual if is_auto(self.lifespan) else int(self.lifespan)
-        tolerance = self.tolerance_.absorbing(values, regime, lifespan, self._rng())
-        return self._adopt(schema, tolerance, self.lessons_)
+        schema, values = self._read_with_new_categories(self._gather(X))
+        batches = [*(self._waiting[1] if self._waiting else ()), values.copy()]
+        enough = max(_FEWEST_WAITING, _WAITING_SHARE * len(self.reference_.rows))
+        if len(values) < _TRICKLE_ROWS and sum(map(len, batches)) < enough:
+            self._waiting = schema, batches
+            return self
+        return self._absorb(schema, batches)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that `nonself.load` reads."""
+        self._absorb_waiting()
+        super().save(path)
 
     def teach(self, X: Any, labels: Any) -> Self:
         """Remember confirmed rows: one label for all, or one each. "normal" marks a false alarm."""
+        self._absorb_waiting()
         schema, values = self._read_with_new_categories(X)
-        return self._adopt(schema, self.tolerance_, self.lessons_.adding(values, labels))
+        return self._adopt(schema, self.reference_, self.lessons_.adding(values, labels))
 
     def forget(self, label: Any) -> Self:
         """Drop all that was taught under `label`."""
         self._require_fitted()
-        return self._adopt(self.schema_, self.tolerance_, self.lessons_.without(label))
+        self._absorb_waiting()
+        return self._adopt(self.schema_, self.reference_, self.lessons_.without(label))
 
     def drift(self, X: Any) -> list[Shift]:
         """The columns whose values in `X` are spread otherwise than in normal rows, worst first."""
         values = self._read(self._gather(X))
-        return find_shifts(self.tolerance_.witnesses, values, self.schema_)
+        return find_shifts(self.reference_.held_out_values, values, self.schema_)
 
     def landmarks(self) -> tuple[np.ndarray, np.ndarray]:
         """The cells and the taught rows as rows of values, and their labels."""
         self._require_fitted()
-        cells = self.tolerance_.cell_values
+        cells = self.reference_.cell_values
         labels = np.concatenate([np.full(len(cells), NORMAL, dtype=object), self.lessons_.labels])
         return np.concatenate([cells, self.lessons_.rows]), labels
 
@@ -119,7 +148,7 @@ class ImmuneDetector(BaseDetector):
     def taught_(self) -> dict[str, int]:
         return self.lessons_.counts()
 
-    def _regime(self, schema: Schema, suspect_share: float) -> Regime:
+    def _settings(self, schema: Schema, suspect_share: float) -> Settings:
         check_rate(self.false_alarm_rate)
         count_workers(self.n_jobs)
         check_count("n_cells", self.n_cells, 2)
@@ -128,63 +157,106 @@ class ImmuneDetector(BaseDetector):
         if not is_auto(self.lifespan):
             check_count("lifespan", self.lifespan)
         share = check_amount("suspect_share", suspect_share, _MOST_SUSPECT_SHARE)
-        return Regime(schema, int(self.n_cells), share, self.false_alarm_rate)
+        return Settings(schema, int(self.n_cells), share, self.false_alarm_rate)
 
-    def _tolerate(self, values: np.ndarray, suspect_share: float) -> tuple[np.ndarray, np.ndarray]:
-        regime = self._regime(self.schema_, suspect_share)
-        tolerance, unseen, scores = tolerate(values, regime, self._rng())
-        self.n_first_rows_ = len(values)
-        self._adopt(self.schema_, tolerance, Lessons(values[:0].copy()))
-        return unseen, scores
+    def _learn(self, values: np.ndarray, suspect_share: float, judge_all: bool = False) -> Learned:
+        settings = self._settings(self.schema_, suspect_share)
+        learned = learn(values, settings, self._rng(), judge_all=judge_all)
+        self._adopt(self.schema_, learned.reference, Lessons(values[:0].copy()))
+        self.n_first_rows_, self.notes_ = len(values), learned.notes
+        return learned
+
+    def _absorb(self, schema: Schema, batches: list[np.ndarray]) -> Self:
+        settings = self._settings(schema, self.suspect_share)
+        usual = max(_SHORTEST_LIFESPAN, 2 * self.n_first_rows_)
+        lifespan = usual if is_auto(self.lifespan) else int(self.lifespan)
+        learned = renew(self.reference_, np.concatenate(batches), settings, lifespan, self._rng())
+        self._adopt(schema, learned.reference, self.lessons_)
+        self.notes_ = learned.notes
+        return self
+
+    def _absorb_waiting(self) -> None:
+        if self._waiting:
+            self._absorb(*self._waiting)
 
     def _read_with_new_categories(self, X: Any) -> tuple[Schema, np.ndarray]:
         if not len(self._read(X)):
             raise InputError("There are no rows to learn from.")
-        schema = self.schema_.extended(X)
+        schema = (self._waiting[0] if self._waiting else self.schema_).extended(X)
         return schema, schema.read(X)
 
-    def _adopt(self, schema: Schema, tolerance: Tolerance, lessons: Lessons) -> Self:
+    def _adopt(
+        self,
+        schema: Schema,
+        reference: Reference,
+        lessons: Lessons,
+        rng: np.random.Generator | None = None,
+    ) -> Self:
         """Mature the memory and recalibrate. The model changes only once all of it has worked."""
-        memory = Memory(lessons, tolerance, self._rng()) if len(lessons) else None
-        calibration = Calibration(memory.witness_scores if memory else tolerance.scores)
-        calibration.rate(self.false_alarm_rate)
-        self.__dict__.pop("detection_rate_", None)  # it was measured on the model as it was
-        self.__dict__.update(
-            schema_=schema,
-            tolerance_=tolerance,
-            lessons_=lessons,
-            memory_=memory,
-            calibration_=calibration,
+        is_category = schema.n_categories > 0
+        memory = (
+            Memory(lessons, reference, is_category, rng or self._rng()) if len(lessons) else None
         )
+        calibration = Calibration(memory.held_out_scores if memory else reference.scores)
+        calibration.rate(self.false_alarm_rate)
+        vars(self).pop("detection_rate_", None)  # it was measured on the model as it was
+        vars(self).pop("_waiting", None)
+        self.schema_, self.reference_, self.lessons_ = schema, reference, lessons
+        self.memory_, self.calibration_ = memory, calibration
         return self
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
-        repertoire = self.tolerance_.repertoire
-        scores = repertoire.oddness(values)
-        return self.memory_.respond(scores, values, repertoire) if self.memory_ else scores
+        scores = self.reference_.score(values)
+        return self.memory_.respond(scores, values, self.reference_) if self.memory_ else scores
 
     def _verdicts(self, values: np.ndarray, alarms: np.ndarray) -> np.ndarray:
-        verdicts, memory = super()._verdicts(values, alarms), self.memory_
-        if memory and alarms.any():
-            repertoire = self.tolerance_.repertoire
-            verdicts[alarms] = map_blocks(
-                lambda rows: memory.name(rows, repertoire), values[alarms], self.n_jobs
-            )
-        return verdicts
+        return self._names(values, alarms)[0]
 
-    def _blame(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        both = map_blocks(
-            lambda rows: blame(self.tolerance_, rows), values, self.n_jobs, _BLAME_BLOCK_CELLS
-        )
-        return both[:, 0], both[:, 1]
+    def _columns(
+        self, values: np.ndarray, scores: np.ndarray, reasons: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        if self.memory_ is None or not self.memory_.kinds:
+            return super()._columns(values, scores, reasons)
+        verdicts, confidences = self._names(values, scores > -self.offset_)
+        p_values = self.calibration_.p_values(scores)
+        return {
+            "verdict": verdicts,
+            "p_value": p_values,
+            "score": scores,
+            "reasons": reasons,
+            "confidence": confidences,
+        }
+
+    def _names(self, values: np.ndarray, alarms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's verdict, and how well it fits the kind that it is named for."""
+        verdicts, confidences = super()._verdicts(values, alarms), np.full(len(values), np.nan)
+        if (memory := self.memory_) is not None and memory.kinds:
+            step = max(64, _BLAME_BLOCK_CELLS // values.shape[1])
+            rows = np.flatnonzero(alarms)
+            for start in range(0, len(rows), step):
+                some = rows[start : start + step]
+                verdicts[some], confidences[some] = memory.name(values[some], self.reference_)
+        return verdicts, confidences
+
+    def _reasons(
+        self, X: Any, values: np.ndarray, rows: np.ndarray, top: int
+    ) -> list[list[Reason]]:
+        return self._reasons_by(self.reference_, X, values, rows, top)
+
+    def _reasons_by(
+        self, judge: Reference, X: Any, values: np.ndarray, rows: np.ndarray, top: int
+    ) -> list[list[Reason]]:
+        if not len(rows):
+            return []
+        chosen = values[rows]
+        lines = map_blocks(lambda some: blame(judge, some), chosen, self.n_jobs, _BLAME_BLOCK_CELLS)
+        amounts, expected, groups = lines.transpose(1, 0, 2)
+        return rank_reasons(self.schema_, X, rows, chosen, amounts, expected, top, groups)
 
     def _check_state(self) -> None:
-        space, width = self.tolerance_.repertoire.space, len(self.schema_.names)
-        categories = np.flatnonzero(self.schema_.n_categories)
-        require(np.array_equal(space.encoder.categories, categories), "columns")
-        require(self.tolerance_.rows.shape[1] == self.lessons_.rows.shape[1] == width, "columns")
-        require(isinstance(self.calibration_, Calibration) and self.n_first_rows_ > 0, "detector")
+        require(type(self.reference_) is Reference and self.n_first_rows_ > 0, "detector")
+        width = len(self.schema_.names)
+        require(self.reference_.rows.shape[1] == self.lessons_.rows.shape[1] == width, "columns")
+        require(isinstance(self.calibration_, Calibration), "detector")
         if self.memory_ is not None:
-            marks = self.memory_.marks[:, 0]
-            require(self.memory_.bounds.shape == (2, space.n_dims + len(marks)), "memory")
-            require(np.isin(marks, categories).all(), "marks")
+            self.memory_.check_against(self.reference_)

@@ -8,100 +8,117 @@ them.
 import numpy as np
 
 from nonself.base.detector import NORMAL
-from nonself.base.lessons import Lessons, distinct
+from nonself.base.lessons import Lessons
 from nonself.detectors.immune import binding
-from nonself.detectors.immune.naming import Kind, name, to_fellows
-from nonself.detectors.immune.repertoire import Repertoire
-from nonself.detectors.immune.tolerance import Tolerance
+from nonself.detectors.immune.naming import Kind, name, signatures
+from nonself.detectors.immune.reference import Reference
+from nonself.detectors.immune.surprise import Surprises
 from nonself.kernels.affinity import nearest, pairwise
 from nonself.kernels.threads import map_blocks
 from nonself.kernels.trees import Growth, Trees
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
+from nonself.stats.repeats import distinct
 
 _TREES = 30
 _MANY_LESSONS = 20  # fewer gain nothing from more lineages or deeper trees
 _CLONES, _MOST_ANOMALIES, _MOST_SELF = 256, 2_000, 1_500
 _MUTATION = 0.2
-_RECEPTOR_WEIGHT = 0.4
+# Likeness to the lessons adds the receptors' margin, the log of nearness and the log of the score.
+_RECEPTOR_WEIGHT, _NEARNESS_WEIGHT, _SCORE_WEIGHT, _SCORE_OFFSET = 0.5, 0.5, 1.2, 0.5
+_LEAST_RISE = 0.02
+_PRIORITY = 3.0
+# A row unlike the lessons competes only from the surprise of a 1% alarm, and fades fast below it.
+_NEW_KIND, _FADING = np.log(100), 3.0
+_OWN_REACH, _CLUSTER_REACH = 0.25, 0.7  # of a false alarm, as shares of its distance from normal
 _MOST_MARKS = 64
 _SMALL = 1e-3
 
 
 class Memory(Storable):
-    """What `lessons` add to the primary response of `tolerance`.
+    """What `lessons` add to the scores of `reference`.
 
     Attributes
     ----------
-    marks : the column and code of taught categories that have no dimension of their own
-    cells, kinds : the points of the anomalies, and the same by label
+    marks : the column and code of each category that the lessons hold
+    spacing : how far a normal row seldom lies from the cells
+    cells : the points of the anomalies
+    kinds : what names an alarm, for each label
     benign, benign_reaches : the points of the false alarms, and how far each silences
-    lineages : the receptors, each set grown against half of the witnesses
-    knots : logs of secondary scores in the witnesses' tail, and of primary scores as common
+    lineages : the receptors, each set grown against half of the held-out rows
+    curves : turn likeness to the lessons, and the plain score, into surprises
     quiet : the score at the edge of a false alarm's reach
-    witness_scores : the witnesses' scores under this memory, by receptors that never met them
+    held_out_scores : those rows' scores under this memory, by receptors that never met them
     """
 
-    def __init__(self, lessons: Lessons, tolerance: Tolerance, rng: np.random.Generator) -> None:
-        repertoire, is_benign = tolerance.repertoire, lessons.labels == NORMAL
-        self.marks = _find_marks(lessons.rows, repertoire)
-        sample = repertoire.measure(repertoire.space.points(tolerance.witnesses[:1_000]))
+    _saved = Saved(
+        "memory",
+        "marks spacing bounds cells kinds benign benign_reaches lineages curves quiet "
+        "held_out_scores",
+    )
+
+    def __init__(
+        self,
+        lessons: Lessons,
+        reference: Reference,
+        is_category: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        repertoire, is_benign = reference.portrait.repertoire, lessons.labels == NORMAL
+        held_out = reference.held_out_values
+        self.marks = _find_marks(lessons.rows, is_category)
+        sample = repertoire.measure(reference.points(held_out[:1_000]))
         self.spacing = float(np.quantile(sample[:, binding.DISTANCE], 0.9)) + _SMALL
-        points = self._points(lessons.rows, repertoire)
-        departures = points - self._expect(lessons.rows, repertoire)
+        points = self._points(lessons.rows, reference)
         self.cells, self.benign = points[~is_benign], points[is_benign]
-        source = np.append(repertoire.space.source, self.marks[:, 0])
-        self.kinds = {
-            label: Kind(points[rows], departures[rows], source, self.spacing)
-            for label in lessons.counts()
-            if label != NORMAL
-            for rows in [lessons.labels == label]
-        }
-        self.benign_reaches = self._silencing_reaches(np.linalg.norm(departures[is_benign], axis=1))
-        self.bounds = np.pad(
-            repertoire.bounds[:2, : repertoire.n_dims],
-            ((0, 0), (0, len(self.marks))),
-            constant_values=np.nan,
-        )
+        signed = signatures(reference, lessons.rows, self.marks)
+        labels = [label for label in lessons.counts() if label != NORMAL]
+        self.kinds = {label: Kind(signed[lessons.labels == label]) for label in labels}
+        normal = map_blocks(lambda rows: self._points(rows, reference), held_out)
+        self.bounds = np.full((2, points.shape[1]), np.nan, dtype=np.float32)
+        self.bounds[:, : repertoire.n_dims] = repertoire.bounds[:2, : repertoire.n_dims]
+        self.benign_reaches = self._silencing_reaches(normal)
 
-        witnesses = map_blocks(lambda rows: self._points(rows, repertoire), tolerance.witnesses)
-        # A training row that turns out to be an anomaly is no witness of self.
-        confirmed = _are_among(tolerance.witnesses, lessons.rows[~is_benign])
-        scores = np.where(confirmed, 0, tolerance.scores)
+        # A training row that turns out to be an anomaly says nothing of normal.
+        confirmed = _are_among(held_out, lessons.rows[~is_benign])
+        scores = np.where(confirmed, 0, reference.scores)
         self.lineages: list[Trees] = []
-        self.knots = np.zeros((2, 1))
+        self.curves: Surprises | None = None
         if len(self.cells):
-            inside = self._clip(witnesses)
-            secondary = self._secondary(scores, inside, self._mature(inside, ~confirmed, rng))
-            tail = np.geomspace(0.01, min(0.01, 3 / len(scores)), 6)
-            levels = np.quantile(secondary, 1 - tail), np.quantile(scores, 1 - tail) + _SMALL
-            knots = np.log(levels)
-            last = knots[:, -1] + np.log(secondary.max()) - knots[0, -1]
-            # No two may be equal.
-            self.knots = np.column_stack([knots, last]) + _SMALL * np.arange(len(tail) + 1)
-            scores = np.where(confirmed, 0, self._either(scores, secondary))
+            inside = self._clip(normal)
+            both = self._measures(scores, inside, self._mature(inside, ~confirmed, rng))
+            both[0, confirmed] = both[0].min()
+            self.curves = Surprises(both, _LEAST_RISE)
+            scores = _either(*self.curves.of(both))
         self.quiet = float(np.quantile(scores, 0.95))
-        self.witness_scores = self._silence(scores, witnesses)
+        self.held_out_scores = self._silence(scores, normal)
 
-    def respond(self, scores: np.ndarray, values: np.ndarray, repertoire: Repertoire) -> np.ndarray:
-        """The scores of `values`, given their primary `scores`."""
-        points = self._points(values, repertoire)
-        if len(self.cells):
+    def respond(self, scores: np.ndarray, values: np.ndarray, reference: Reference) -> np.ndarray:
+        """The scores of `values`, given their `scores` with no memory."""
+        points = self._points(values, reference)
+        if self.curves is not None:
             inside = self._clip(points)
-            margins = self._margins(inside).mean(axis=0)
-            scores = self._either(scores, self._secondary(scores, inside, margins))
+            both = self._measures(scores, inside, self._margins(inside).mean(axis=0))
+            scores = _either(*self.curves.of(both))
         return self._silence(scores, points)
 
-    def name(self, values: np.ndarray, repertoire: Repertoire) -> np.ndarray:
-        """For each alarm, a taught label or "unknown"."""
-        points = self._points(values, repertoire)
-        return name(self.kinds, points, points - self._expect(values, repertoire))
+    def name(self, values: np.ndarray, reference: Reference) -> tuple[np.ndarray, np.ndarray]:
+        """For each alarm, a taught label and how well it fits, or "unknown" and NaN."""
+        return name(self.kinds, signatures(reference, values, self.marks))
 
-    def _expect(self, values: np.ndarray, repertoire: Repertoire) -> np.ndarray:
-        expected = repertoire.expect(repertoire.space.points(values))[:, : repertoire.n_dims]
-        return np.pad(expected, ((0, 0), (0, len(self.marks))))
+    def check_against(self, reference: Reference) -> None:
+        """For a loaded model: refuse a memory that was made for another reference."""
+        width, n_marks = reference.rows.shape[1], len(self.marks)
+        n_dims = reference.portrait.repertoire.n_dims
+        require(self.bounds.shape == (2, n_dims + n_marks), "memory")
+        require(((self.marks[:, 0] >= 0) & (self.marks[:, 0] < width)).all(), "marks")
+        require(
+            all(len(kind.weights) == 3 * width + n_marks for kind in self.kinds.values()), "kinds"
+        )
 
-    def _points(self, values: np.ndarray, repertoire: Repertoire) -> np.ndarray:
-        points = repertoire.fill(repertoire.space.points(values))[:, : repertoire.n_dims]
+    def _points(self, values: np.ndarray, reference: Reference) -> np.ndarray:
+        """The joint view, and then what it cannot see: the taught categories."""
+        portrait, values = reference.portrait, reference.read(values)
+        points = portrait.repertoire.fill(portrait.points(values))[:, : portrait.repertoire.n_dims]
         marked = values[:, self.marks[:, 0]] == self.marks[:, 1]
         return np.hstack([points, marked * np.float32(1 + 2 * self.spacing)])
 
@@ -110,7 +127,7 @@ class Memory(Storable):
         return np.fmin(np.fmax(points, self.bounds[0]), self.bounds[1])
 
     def _mature(self, own: np.ndarray, usable: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Grow the lineages, and give each witness's margin under those that never met it."""
+        """Grow the lineages, and give each normal row's margin under those that never met it."""
         anomalies, benign = self._clip(self.cells), self._clip(self.benign)
         n_lineages, depth = (8, 6) if len(anomalies) >= _MANY_LESSONS else (4, 4)
         growth = Growth(depth, tries=10, rate=0.3, shrinkage=1.0, least_weight=0.1)
@@ -134,17 +151,12 @@ class Memory(Storable):
         features = np.ascontiguousarray(inside.T)
         return np.concatenate([trees.total(features) for trees in self.lineages])
 
-    def _secondary(self, scores: np.ndarray, inside: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    def _measures(self, scores: np.ndarray, inside: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        """Two rows: likeness to the lessons, and the plain score."""
         distances = nearest(inside, self._clip(self.cells))[0][:, 0]
-        return (scores + _SMALL) * np.exp(_RECEPTOR_WEIGHT * margins) / np.sqrt(distances + _SMALL)
-
-    def _either(self, primary: np.ndarray, secondary: np.ndarray) -> np.ndarray:
-        """Memory ranks the rows, but at any small rate a share of the alarms is for new kinds."""
-        logs, (given, matched) = np.log(secondary), self.knots
-        # Past the last witness, where all rows alarm, what memory recalls should rank first.
-        beyond = np.minimum(logs - given[0], 0) + 2 * np.maximum(logs - given[-1], 0)
-        recalled = np.exp(np.interp(logs, given, matched) + beyond)
-        return np.maximum(recalled, primary * np.minimum(primary / np.exp(matched[0]), 1) ** 15)
+        likeness = _RECEPTOR_WEIGHT * margins - _NEARNESS_WEIGHT * np.log(distances + _SMALL)
+        likeness += _SCORE_WEIGHT * np.log(scores + _SCORE_OFFSET)
+        return np.array([likeness, scores], dtype=np.float32)
 
     def _silence(self, scores: np.ndarray, points: np.ndarray) -> np.ndarray:
         if not len(self.benign):
@@ -153,12 +165,15 @@ class Memory(Storable):
         # Beyond the reach the cap climbs steeply, even where nearly all normal rows score 0.
         return np.minimum(scores, self.quiet * reached**4 + (reached - 1).clip(0) ** 4)
 
-    def _silencing_reaches(self, from_self: np.ndarray) -> np.ndarray:
+    def _silencing_reaches(self, normal: np.ndarray) -> np.ndarray:
         """Short, unless false alarms form a cluster; and never halfway to a confirmed anomaly."""
-        reaches = np.maximum(0.25 * from_self.astype(np.float64), self.spacing)
+        from_self = nearest(self.benign, normal, min(binding.HANDS, len(normal)))[0].mean(axis=1)
+        reaches = np.maximum(_OWN_REACH * from_self.astype(np.float64), self.spacing)
         if len(self.benign) > 1:
-            apart = to_fellows(self.benign)
-            clustered = np.minimum(2 * apart, 0.7 * from_self) * (apart < 0.7 * from_self)
+            apart = nearest(self.benign, self.benign, 2)[0][:, 1]
+            clustered = np.minimum(2 * apart, _CLUSTER_REACH * from_self) * (
+                apart < _CLUSTER_REACH * from_self
+            )
             reaches = np.maximum(reaches, clustered)
         if len(self.benign) and len(self.cells):
             reaches = np.minimum(reaches, nearest(self.benign, self.cells)[0][:, 0] / 2)
@@ -169,11 +184,18 @@ class Memory(Storable):
         require(self.cells.shape[1:] == (width,), "memory cells")
         require(self.benign.shape == (len(self.benign_reaches), width), "memory cells")
         require(self.cells.dtype == self.benign.dtype == self.bounds.dtype == np.float32, "memory")
-        require(all(len(kind.weights) == width for kind in self.kinds.values()), "kinds")
-        require(len(self.knots) == 2 and self.knots[0].size and self.quiet >= 0, "levels")
+        require(self.curves is None or len(self.curves.knots) == 2, "curves")
+        require((self.curves is not None) == bool(len(self.cells)) and self.quiet >= 0, "curves")
         require(self.marks.shape[1:] == (2,) and self.marks.dtype == np.intp, "marks")
         require(bool(self.lineages) == bool(len(self.cells)), "receptors")
         require(all(trees.n_features == width for trees in self.lineages), "receptors")
+
+
+def _either(recalled: np.ndarray, plain: np.ndarray) -> np.ndarray:
+    """Memory ranks the rows, but at any small rate a share of the alarms is for new kinds."""
+    # Among alarms, what memory recalls comes first.
+    recalled = recalled + (recalled - _NEW_KIND).clip(0) * _PRIORITY
+    return np.maximum(recalled, plain - _FADING * (_NEW_KIND - plain).clip(0), dtype=np.float64)
 
 
 def _clone(parents: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -189,11 +211,9 @@ def _clone(parents: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> np
     return np.concatenate([parents, copies + steps * foreign])
 
 
-def _find_marks(rows: np.ndarray, repertoire: Repertoire) -> np.ndarray:
-    encoder = repertoire.space.encoder
-    codes = rows[:, encoder.categories]
-    row, at = np.nonzero(codes >= encoder.slots - 1)
-    pairs = np.column_stack([encoder.categories[at], codes[row, at].astype(np.intp)])
+def _find_marks(rows: np.ndarray, is_category: np.ndarray) -> np.ndarray:
+    row, column = np.nonzero((rows >= 0) & is_category)
+    pairs = np.column_stack([column, rows[row, column].astype(np.intp)])
     marks, counts = np.unique(pairs, axis=0, return_counts=True)
     return marks[np.argsort(-counts, kind="stable")[:_MOST_MARKS]]
 

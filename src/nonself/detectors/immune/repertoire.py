@@ -4,32 +4,27 @@ from functools import cached_property
 
 import numpy as np
 
-from nonself.base.lessons import distinct
-from nonself.data.schema import Schema
 from nonself.detectors.immune import binding
-from nonself.detectors.immune.binding import MAX_SHORTLIST, TILE
+from nonself.detectors.immune.binding import MAX_SHORTLIST, STEP, TILE
 from nonself.detectors.immune.selection import place_hubs, recruit, shortlists
-from nonself.detectors.immune.shape_space import ShapeSpace
 from nonself.detectors.immune.whitening import learn_whitening
 from nonself.kernels.threads import map_blocks
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
+from nonself.stats.repeats import distinct
 
-_MOST_NUMBERS_SEEN = 1 << 26
 _RECRUITED_SHARE = 1 / 8
 _POOL = 2_000
 _SAMPLE_ROWS = 4_000
 _NO_ROWS = np.empty((0, 0), dtype=np.float32)
 _NO_CELL = -1
 
-# The parts of a score, each first divided by its usual size: the whitened and the absolute
-# residual, the distance to the binding cells, the distance from the centre, and the whitened
-# residual in units of the binding cells' own spacing.
-TRUSTING = (0.3, 0.2, 0.3, 0.1, 0.1)
-WARY = (0.25, 0.15, 0.4, 0.2, 0.0)
+# The parts of a distance from normal, each first divided by its usual size: the whitened and the
+# absolute residual, the distance to the binding cells, and the distance from the centre.
+_MIX = np.array([0.35, 0.25, 0.3, 0.1])
 
 
 class Repertoire(Storable):
-    """Cells chosen from `values`, which come in random order, and how to measure against them.
+    """Cells chosen from `points`, which come in random order, and how to measure against them.
 
     A `proven` row was a cell before, so it may stay one even with no other row near it.
 
@@ -37,36 +32,33 @@ class Repertoire(Storable):
     ----------
     cells : the cells' points
     lone : whether a cell stands for one training row only
+    hubs, starts, members : the cells that a row meets, by the hub that it is nearest to
     """
 
-    def __init__(
-        self,
-        values: np.ndarray,
-        schema: Schema,
-        n_cells: int,
-        mix: tuple[float, ...],
-        proven: np.ndarray,
-    ) -> None:
-        self.space = ShapeSpace(values, schema)
-        self.n_dims = self.space.n_dims
-        values = values[: max(_SAMPLE_ROWS, _MOST_NUMBERS_SEEN // len(self.space.scale))]
-        points = map_blocks(self.space.points, values)
-        sample = points[:_SAMPLE_ROWS]
+    _saved = Saved(
+        "repertoire",
+        "n_dims cells lone radii bounds hubs starts members whitening plain_weight weights",
+    )
+
+    def __init__(self, points: np.ndarray, n_dims: int, n_cells: int, proven: np.ndarray) -> None:
+        self.n_dims, sample = n_dims, points[:_SAMPLE_ROWS]
         self.whitening, self.plain_weight = np.empty((0, self.n_dims, TILE), np.float32), 0.0
-        self._learn_bounds(points)
+        # A column that training never filled has NaN bounds: nothing is known, so nothing is odd.
+        self.bounds = np.array([np.fmin.reduce(points), np.fmax.reduce(points), points[0]])
+        self.bounds[binding.GAIN] = 0
         self._select(points, n_cells, proven)
+        # Usual sizes must not follow the share of rows that repeat, which differs between folds.
+        lone, self.lone = self.lone, np.full(len(self.lone), len(self.lone) > 1)
         residuals = np.nan_to_num(sample.clip(*self.bounds[:2]) - self.expect(sample))
         self.whitening, self.plain_weight, gain = learn_whitening(residuals[:, : self.n_dims])
         self.bounds[binding.GAIN, : self.n_dims] = gain
         self.radii = self.measure(self.cells)[:, binding.DISTANCE].copy()
-        self._learn_weights(self.measure(sample), np.array(mix))
+        self._learn_weights(self.measure(sample))
+        self.lone = lone
 
-    def oddness(self, values: np.ndarray) -> np.ndarray:
-        """About 1 for an ordinary row, and growing with its distance from normal."""
-        scores = binding.combine(self.measure(self.space.points(values)), self.weights)
-        if self.space.counts:
-            scores += self.weights[-1] * self.space.unseen(values).sum(axis=1)
-        return scores
+    def oddness(self, points: np.ndarray) -> np.ndarray:
+        """Two rows, each about 1 for an ordinary point: see `binding.combine`."""
+        return binding.combine(self.measure(points), self.weights)
 
     def measure(self, points: np.ndarray, expected: np.ndarray = _NO_ROWS) -> np.ndarray:
         return binding.bind(
@@ -94,20 +86,6 @@ class Repertoire(Storable):
         """`points`, with what is expected in the place of each empty cell."""
         empty = np.isnan(points)
         return np.where(empty, self.expect(points), points) if empty.any() else points
-
-    def _learn_bounds(self, points: np.ndarray) -> None:
-        low, high = np.fmin.reduce(points), np.fmax.reduce(points)
-        constant = low == high
-        slack = constant * self.space.rounding()
-        # Good and Turing again: a constant column changes as often as others changed just once.
-        sample = points[: 5 * _SAMPLE_ROWS]
-        changed_once = np.count_nonzero(np.count_nonzero(np.abs(sample) > 0, axis=0) == 1)
-        surprise = -np.log(min(1, (changed_once + 0.5) / (len(sample) + 1)))
-        # A column that training never filled has NaN bounds: nothing is known, so nothing is odd.
-        self.bounds = np.zeros((4, points.shape[1]), dtype=np.float32)
-        self.bounds[binding.LOW], self.bounds[binding.HIGH] = low - slack, high + slack
-        self.bounds[binding.NOVELTY, constant] = surprise
-        self.space.centre[np.isnan(low[: self.n_dims])] = np.nan
 
     def _select(self, points: np.ndarray, n_cells: int, proven: np.ndarray) -> None:
         """Keep every distinct point if they fit, and otherwise a sample plus rare clusters."""
@@ -148,7 +126,7 @@ class Repertoire(Storable):
         listed[: len(self.hubs)] = self.hubs
         return np.ascontiguousarray(listed.reshape(-1, TILE, self.n_dims).transpose(0, 2, 1))
 
-    def _learn_weights(self, measures: np.ndarray, mix: np.ndarray) -> None:
+    def _learn_weights(self, measures: np.ndarray) -> None:
         measures = measures.astype(np.float64)
         usual = measures.clip(None, np.quantile(measures, 0.98, axis=0, method="lower")).mean(
             axis=0
@@ -158,14 +136,13 @@ class Repertoire(Storable):
         radius = usual[binding.RADIUS]
         local = 1.2 * radius / usual[binding.WHITENED]
         wide = 2 * usual[binding.REMOTENESS]
-        self.weights = np.array([*(mix[:4] / parts), mix[4] * local, 0.2 * radius, wide, 0.0])
-        # A surprise of one in twenty counts as much as the oddest hundredth of rows scores.
-        scores = binding.combine(measures.astype(np.float32), self.weights)
-        self.weights[-1] = max(1, np.quantile(scores, 0.99, method="lower")) / np.log(20)
+        self.weights = np.array([*(_MIX / parts), local, 0.2 * radius, wide])
 
     def _check_state(self) -> None:
         n_cells, width = self.cells.shape
-        require(self.n_dims == self.space.n_dims and width == len(self.space.scale), "cells")
+        require(
+            isinstance(self.n_dims, int) and width == -(-self.n_dims // STEP) * STEP > 0, "cells"
+        )
         numbers = self.cells, self.bounds, self.radii, self.whitening, self.hubs
         require(
             all(part.dtype == np.float32 and part.flags.c_contiguous for part in numbers), "cells"
@@ -173,7 +150,7 @@ class Repertoire(Storable):
         require(self.radii.shape == self.lone.shape == (n_cells,), "cells")
         require(self.lone.dtype == bool and isinstance(self.plain_weight, float), "cells")
         require(np.isfinite(self.cells).all() and np.isfinite(self.hubs).all(), "cells")
-        require(self.bounds.shape == (4, width) and self.weights.shape == (8,), "weights")
+        require(self.bounds.shape == (3, width) and self.weights.shape == (7,), "weights")
         require(self.whitening.shape[1:] == (self.n_dims, TILE), "whitening")
         require(self.starts.shape == (TILE + 1,) and self.starts[0] == 1, "shortlists")
         require(self.starts.dtype == self.members.dtype == np.intp, "shortlists")

@@ -51,8 +51,10 @@ def shortlists(cells: np.ndarray, hubs: np.ndarray) -> list[np.ndarray]:
     np.add.at(votes, (owner[:, None], neighbours), 1 / (1 + np.arange(neighbours.shape[1])))
     votes[owner, np.arange(len(cells))] = np.inf
     lists = []
-    for hub, order in enumerate(np.lexsort((to_hub, -votes))):
+    ranks = np.where(votes > 0, -votes, to_hub)
+    for hub, own in enumerate(ranks):
         wanted = min(int(np.count_nonzero(votes[hub])), _LONGEST_SHORTLIST)
         n_tiles = -(-max(wanted, int(np.sum(owner == hub)), 1) // TILE)
-        lists.append(order[: n_tiles * TILE])
+        listed = np.argpartition(own, min(n_tiles * TILE, len(own) - 1))[: n_tiles * TILE]
+        lists.append(listed[np.lexsort((to_hub[hub, listed], own[listed]))])
     return lists

@@ -2,47 +2,62 @@
 
 import numpy as np
 
-from nonself.data.schema import Schema
-from nonself.detectors.immune.shape_space import ShapeSpace
+from nonself.detectors.immune.portrait import Columns, Measures, Portrait
 from nonself.kernels.affinity import pairwise
 from nonself.kernels.threads import map_blocks
 
 _JURY = 256
-_SPACE_ROWS = 50_000
+_SPACE_ROWS = 20_000
 _BULK = 0.08, 0.3  # the ranks, as shares from the top, from which a tail is extrapolated
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _FEWEST_COLUMNS = 10, 3
+_CLEAR_GAP, _ALARMING = 1.8, 3.0  # about 1% of normal rows score above 3
+_FEWEST_LEVELS = 0.5  # the share of distinct amounts, below which a tail is steps and not a slope
 
 
-def remoteness(values: np.ndarray, order: np.ndarray, schema: Schema, share: float) -> np.ndarray:
+def remoteness(values: np.ndarray, rows: np.ndarray, columns: Columns, share: float) -> np.ndarray:
     """How far each row lies from more rows than a `share` of anomalies could supply.
 
-    So hidden anomalies cannot vouch for each other. `order` lists rows at random.
+    So hidden anomalies cannot vouch for each other. `rows` lists those to go by, at random.
     """
-    space = ShapeSpace(values[order[:_SPACE_ROWS]], schema)
-    jury = np.nan_to_num(space.points(values[order[:_JURY]]))
+    view = Portrait(values, rows[:_SPACE_ROWS], columns, n_cells=2)
+    jury = np.nan_to_num(view.points(values[rows[:_JURY]]))
     rank = min(len(jury) - 1, int(1.5 * share * len(jury)) + 1)
 
-    def measure(rows: np.ndarray) -> np.ndarray:
-        return np.partition(pairwise(np.nan_to_num(space.points(rows)), jury), rank)[:, rank].copy()
+    def measure(some: np.ndarray) -> np.ndarray:
+        return np.partition(pairwise(np.nan_to_num(view.points(some)), jury), rank)[:, rank].copy()
 
     return map_blocks(measure, values, block_cells=2_000 * values.shape[1])
 
 
-def count_hidden(scores: np.ndarray, remote: np.ndarray, share: float) -> int:
-    """How many more rows lie far out than the bulk accounts for, up to twice `share`.
+def count_hidden(measures: Measures, remote: np.ndarray, share: float) -> int:
+    """How many more held-out rows stand out than the bulk accounts for, up to twice `share`.
 
-    Both measures must agree. Censoring alone lifts the scores of the rows that it removes, and
-    remoteness alone takes a rare normal cluster for anomalies.
+    Censoring alone lifts the cells' measures of the rows that it removes, so the relations or
+    `remote` must agree. In few columns, though, a remote row is just a long tail.
     """
-    if len(scores) < _FEWEST_ROWS:
+    width, n_rows = measures.relation.shape
+    if n_rows < _FEWEST_ROWS:
         return 0
-    most = int(2 * share * len(scores)) + 1
-    return min(_excess(np.log(scores + 0.1), most), _excess(remote, most))
+    most = int(2 * share * n_rows) + 1
+    by_cells = max(_excess(np.log(amounts + 0.1), most) for amounts in measures.joint)
+    by_relations = _excess(np.log(measures.relation.max(axis=0) + 0.5), most)
+    by_remoteness = _excess(remote, most) if width >= _FEWEST_COLUMNS else 0
+    return min(by_cells, max(by_relations, by_remoteness))
+
+
+def count_apart(scores: np.ndarray, share: float) -> int:
+    """How many of the highest scores stand clear above all others, up to twice `share`."""
+    highest = np.sort(scores)[::-1][: int(2 * share * len(scores)) + 2]
+    gaps = np.flatnonzero(highest[:-1] > _CLEAR_GAP * np.maximum(highest[1:], _ALARMING))
+    return int(gaps[-1]) + 1 if len(gaps) and len(scores) >= _FEWEST_ROWS else 0
 
 
 def _excess(amounts: np.ndarray, most: int) -> int:
     """How many of the highest `amounts` are more than an exponential tail of the rest explains."""
     amounts, excess = np.sort(amounts.astype(np.float64))[::-1], 0
+    outer = amounts[: int(_BULK[1] * len(amounts))].round(3)
+    if len(np.unique(outer)) < min(_FEWEST_LEVELS * len(outer), 200):
+        return 0
     seen = np.arange(1, most + 1)
     for _ in range(3):  # each round fits the tail without the excess of the round before
         n_normal = len(amounts) - excess

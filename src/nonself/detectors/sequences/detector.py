@@ -25,6 +25,7 @@ from nonself.detectors.sequences.symbols import Alphabet, Sequences, read_rows
 from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, require
+from nonself.stats.folds import Arrangement, at_random
 
 _BLOCK_SYMBOLS = 1 << 20
 _SHOWN = 60
@@ -180,6 +181,9 @@ class SequenceDetector(BaseDetector):
         if not rule.n_detectors and not isinstance(rule, WindowRule):
             warnings.warn(f"Every detector matches self at r={rule.r}. Raise r.", stacklevel=2)
         return scores
+
+    def _arrange(self, values: Any, rng: np.random.Generator) -> Arrangement:
+        return at_random(len(values), rng)
 
     def _fit(self, values: Any, rng: np.random.Generator) -> None:
         self.rule_ = self._learn_rule(values, *self._settled)

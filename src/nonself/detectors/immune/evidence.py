@@ -1,0 +1,93 @@
+"""The score: five witnesses, each calibrated on held-out normal rows, and their weighted sum."""
+
+import numpy as np
+
+from nonself.detectors.immune.portrait import BLOCK_CELLS, Measures, Portrait
+from nonself.detectors.immune.surprise import Surprises, soft_maximum
+from nonself.kernels.compiling import kernel
+from nonself.kernels.threads import map_blocks
+from nonself.persist.archive import Saved, Storable, require
+
+# How thinly values lie around a cell, how rare its exact value is, how it misses what the other
+# columns expect, and how far the whole row lies from the cells: plainly, and against their spacing.
+SPARSE, RARE, RELATED, DISTANT, ISOLATED = range(5)
+_WEIGHTS = np.array([0.7, 1.0, 0.5, 1.0, 1.0])
+# The wider a table, the more chance surprises its cells hold, and the more the whole row tells.
+_WEIGHT_PER_COLUMN, _MOST_ADDED = 0.15, 7.0
+# Past this surprise a witness gains this share of all weight, so that it can convict alone.
+_CONVINCED, _BOOST = 6.0, 0.7
+_LEAST_RISES = 1.0, 1.0, 0.1
+_LEAST_POOLED_RISES = np.array([[0.1], [0.3], [0.1], [0.02], [0.02]])
+_LEAST_TRUST, _LEAST_TRUST_IN_RARITY = 0.04, 0.5
+_ENOUGH_STRETCHES = 100  # independent ones: as many as a rate of 1% needs rows
+
+
+def trust_in_levels(portrait: Portrait, memory: float) -> float:
+    """How far to believe the witnesses that go by levels, as against the one of relations.
+
+    A large sale is no surprise if its product always sells like that, which only the relations
+    know. And slow readings show only a part of their range, while their relations hold throughout.
+    """
+    by_groups = min(1.0, 2 * portrait.unexplained_share()) ** 3
+    is_related = np.mean(portrait.relations.deviations > 0)
+    return max(_LEAST_TRUST, by_groups / (1 + _ENOUGH_STRETCHES * memory * is_related))
+
+
+class Evidence(Storable):
+    """Turns a portrait's measures into surprises: first column by column, then for each witness."""
+
+    _saved = Saved("evidence", "columns pooled trust")
+
+    def __init__(self, held_out: Measures, trust: float, suspect_share: float = 0.0) -> None:
+        by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
+        self.columns = [Surprises(amounts, rise, suspect_share) for amounts, rise in by_column]
+        pooled = self._pool(Measures(*(amounts.copy() for amounts in held_out)))
+        self.pooled, self.trust = (
+            Surprises(pooled, _LEAST_POOLED_RISES, suspect_share),
+            float(trust),
+        )
+        self._rebuild()
+
+    def parts(self, measures: Measures) -> np.ndarray:
+        """Each witness's part in the score, and in a last row the score: about 1 for a normal row.
+
+        The measures of the columns become surprises in place.
+        """
+        return _weigh(self.pooled.of(self._pool(measures)), self._weights, self._onsets)
+
+    def score(self, portrait: Portrait, values: np.ndarray) -> np.ndarray:
+        return map_blocks(
+            lambda block: self.parts(portrait.measure(block))[-1], values, block_cells=BLOCK_CELLS
+        )
+
+    def _pool(self, measures: Measures) -> np.ndarray:
+        pooled = np.empty((len(_WEIGHTS), measures.joint.shape[1]), dtype=np.float32)
+        for at, curves in enumerate(self.columns):
+            pooled[at] = soft_maximum(curves.of(measures[at]))
+        pooled[DISTANT:] = measures.joint
+        return pooled
+
+    def _rebuild(self) -> None:
+        trusts = np.full(len(_WEIGHTS), self.trust)
+        trusts[RELATED] = 1
+        weights, width = _WEIGHTS.copy(), len(self.columns[0].knots)
+        weights[DISTANT] += min(_WEIGHT_PER_COLUMN * width, _MOST_ADDED) * self.trust**2
+        self._weights = weights * trusts / (weights @ trusts)
+        trusts[RARE] = max(self.trust, _LEAST_TRUST_IN_RARITY)  # what never happened still counts
+        self._onsets = _CONVINCED / trusts
+
+    def _check_state(self) -> None:
+        require(len(self.columns) == len(_LEAST_RISES) and 0 < self.trust <= 1, "evidence")
+        require(len(self.pooled.knots) == len(_WEIGHTS), "evidence")
+
+
+@kernel
+def _weigh(surprises: np.ndarray, weights: np.ndarray, onsets: np.ndarray) -> np.ndarray:
+    parts = np.zeros((len(weights) + 1, surprises.shape[1]))
+    for at, weight in enumerate(weights):
+        for row in range(surprises.shape[1]):
+            surprise = surprises[at, row]
+            boost = _BOOST * _CONVINCED * max(surprise / onsets[at] - 1, 0)
+            parts[at, row] = weight * surprise + boost
+            parts[-1, row] += parts[at, row]
+    return parts
