@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nonself.base.detector import NORMAL, BaseDetector
+from nonself.base.detector import NORMAL
 from nonself.base.lessons import Lessons
 from nonself.base.reasons import Reason, as_cells, rank_reasons
 from nonself.checks.errors import InputError
@@ -19,19 +19,20 @@ from nonself.detectors.immune.learning import Learned, Settings, learn
 from nonself.detectors.immune.memory import Memory
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.renewal import renew
+from nonself.detectors.ordered.clock import Time
+from nonself.detectors.ordered.in_time import MOST_SUSPECT_SHARE, InTime
 from nonself.kernels.threads import count_workers, map_blocks
 from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import Calibration, check_rate
 
 SCAN_SUSPECT_SHARE = 0.05
-_MOST_SUSPECT_SHARE = 0.3
 _SHORTEST_LIFESPAN = 2_000
 _BLAME_BLOCK_CELLS = 1 << 16
 _TRICKLE_ROWS = 5  # a batch this short waits for company, as a renewal costs as much as a fit
 _WAITING_SHARE, _FEWEST_WAITING = 1 / 8, 50
 
 
-class ImmuneDetector(BaseDetector):
+class ImmuneDetector(InTime):
     """Learn what normal looks like from a table, flag what is not, and say why.
 
     Parameters
@@ -45,6 +46,11 @@ class ImmuneDetector(BaseDetector):
     lifespan : `partial_fit` drops a cell that matched none of this many new rows. "auto" is twice
         the rows of the first fit, and at least 2,000.
     roles : for any column by name, "number", "category", "identifier", "date" or "ignored"
+    time : the timestamp's column, a date and a time column, or True for rows that are in order.
+        Each row is then also judged against those before it.
+    entity : the column of the machines or accounts, which each have their own baseline
+    day_first : whether 03/04/2024 is in April, where the time column cannot tell
+    false_incidents : such as "2/week", in place of `false_alarm_rate`. It can be changed too.
 
     Attributes
     ----------
@@ -54,7 +60,7 @@ class ImmuneDetector(BaseDetector):
     roles_ : how each column was taken
     """
 
-    _saved = Saved("immune-detector", "reference_ lessons_ memory_ n_first_rows_")
+    _saved = Saved("immune-detector", optional="reference_ lessons_ memory_ n_first_rows_")
     _waiting: tuple[Schema, list[np.ndarray]] | None = None
 
     reference_: Reference
@@ -71,6 +77,10 @@ class ImmuneDetector(BaseDetector):
         n_cells: int = 2048,
         lifespan: int | str = "auto",
         roles: Mapping[str, str] | None = None,
+        time: Time | None = None,
+        entity: str | None = None,
+        day_first: bool | None = None,
+        false_incidents: str | None = None,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.suspect_share = suspect_share
@@ -79,23 +89,31 @@ class ImmuneDetector(BaseDetector):
         self.n_cells = n_cells
         self.lifespan = lifespan
         self.roles = roles
+        self.time = time
+        self.entity = entity
+        self.day_first = day_first
+        self.false_incidents = false_incidents
 
     def scan(self, X: Any) -> dict[str, np.ndarray]:
         """Fit on a table that may hide anomalies, and `assess` it with no row against itself.
 
         A `suspect_share` of 0 counts as 5% here. The false-alarm rate is an estimate.
         """
+        if self._has_time:
+            return self._fit_log(X, self.suspect_share or SCAN_SUSPECT_SHARE, is_scan=True)
         values = self._start_fit(X)
         learned = self._learn(values, self.suspect_share or SCAN_SUSPECT_SHARE, judge_all=True)
         scores, reasons = np.empty(len(values)), np.full(len(values), "", dtype=object)
         for rows, judge in learned.judges:
             scores[rows] = map_blocks(judge.score, values[rows], self.n_jobs)
             alarms = rows[scores[rows] > -self.offset_]
-            reasons[alarms] = as_cells(self._reasons_by(judge, X, values, alarms, 3))
+            reasons[alarms] = as_cells(self._reasons_by(judge, X, values[alarms], alarms, 3))
         return self._columns(values, scores, reasons)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what normal looks like from the rows of `X`, and forget all else."""
+        if self._has_time:
+            return self._fit_log(X, self.suspect_share)
         self._learn(self._start_fit(self._gather(X)), self.suspect_share)
         return self
 
@@ -107,6 +125,8 @@ class ImmuneDetector(BaseDetector):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
+        if self.history_:
+            return self._update_log(X)
         schema, values = self._read_with_new_categories(self._gather(X))
         batches = [*(self._waiting[1] if self._waiting else ()), values.copy()]
         enough = max(_FEWEST_WAITING, _WAITING_SHARE * len(self.reference_.rows))
@@ -122,6 +142,8 @@ class ImmuneDetector(BaseDetector):
 
     def teach(self, X: Any, labels: Any) -> Self:
         """Remember confirmed rows: one label for all, or one each. "normal" marks a false alarm."""
+        if self.history_:
+            return self._teach_log(X, labels)
         self._absorb_waiting()
         schema, values = self._read_with_new_categories(X)
         return self._adopt(schema, self.reference_, self.lessons_.adding(values, labels))
@@ -129,24 +151,34 @@ class ImmuneDetector(BaseDetector):
     def forget(self, label: Any) -> Self:
         """Drop all that was taught under `label`."""
         self._require_fitted()
+        if self.history_:
+            return self._adopt_history(self.schema_, self.history_.without(label))
         self._absorb_waiting()
         return self._adopt(self.schema_, self.reference_, self.lessons_.without(label))
 
     def drift(self, X: Any) -> list[Shift]:
         """The columns whose values in `X` are spread otherwise than in normal rows, worst first."""
         values = self._read(self._gather(X))
+        if self.history_:
+            wandering = self.history_.wandering(self.schema_)
+            shifts = find_shifts(self.history_.kept.values, values, self.schema_)
+            return [shift for shift in shifts if shift.column not in wandering]
         return find_shifts(self.reference_.held_out_values, values, self.schema_)
 
     def landmarks(self) -> tuple[np.ndarray, np.ndarray]:
         """The cells and the taught rows as rows of values, and their labels."""
         self._require_fitted()
+        if self.history_:
+            rows = self.history_.kept.values
+            rows = rows[:: 1 + len(rows) // self.n_cells]
+            return rows, np.full(len(rows), NORMAL, dtype=object)
         cells = self.reference_.cell_values
         labels = np.concatenate([np.full(len(cells), NORMAL, dtype=object), self.lessons_.labels])
         return np.concatenate([cells, self.lessons_.rows]), labels
 
     @property
     def taught_(self) -> dict[str, int]:
-        return self.lessons_.counts()
+        return (self.history_ or self.lessons_).counts()
 
     def _settings(self, schema: Schema, suspect_share: float) -> Settings:
         check_rate(self.false_alarm_rate)
@@ -156,7 +188,7 @@ class ImmuneDetector(BaseDetector):
             raise InputError(f"n_cells must be at most {MAX_SHORTLIST:,}, not {self.n_cells:,}.")
         if not is_auto(self.lifespan):
             check_count("lifespan", self.lifespan)
-        share = check_amount("suspect_share", suspect_share, _MOST_SUSPECT_SHARE)
+        share = check_amount("suspect_share", suspect_share, MOST_SUSPECT_SHARE)
         return Settings(schema, int(self.n_cells), share, self.false_alarm_rate)
 
     def _learn(self, values: np.ndarray, suspect_share: float, judge_all: bool = False) -> Learned:
@@ -241,19 +273,20 @@ class ImmuneDetector(BaseDetector):
     def _reasons(
         self, X: Any, values: np.ndarray, rows: np.ndarray, top: int
     ) -> list[list[Reason]]:
-        return self._reasons_by(self.reference_, X, values, rows, top)
+        return self._reasons_by(self.reference_, X, values[rows], rows, top)
 
     def _reasons_by(
-        self, judge: Reference, X: Any, values: np.ndarray, rows: np.ndarray, top: int
+        self, judge: Reference, X: Any, chosen: np.ndarray, rows: np.ndarray, top: int
     ) -> list[list[Reason]]:
         if not len(rows):
             return []
-        chosen = values[rows]
         lines = map_blocks(lambda some: blame(judge, some), chosen, self.n_jobs, _BLAME_BLOCK_CELLS)
         amounts, expected, groups = lines.transpose(1, 0, 2)
         return rank_reasons(self.schema_, X, rows, chosen, amounts, expected, top, groups)
 
     def _check_state(self) -> None:
+        if self.history_:
+            return self._check_history()
         require(type(self.reference_) is Reference and self.n_first_rows_ > 0, "detector")
         width = len(self.schema_.names)
         require(self.reference_.rows.shape[1] == self.lessons_.rows.shape[1] == width, "columns")

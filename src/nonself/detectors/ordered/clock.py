@@ -10,7 +10,7 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import Columns, locate_columns
-from nonself.detectors.ordered.timestamps import DAY, HOUR, DayOrder, Parsed, parse, parse_one
+from nonself.detectors.ordered.timestamps import DAY, HOUR, DayOrder, Parsed, parse
 from nonself.persist.archive import Saved, Storable, require
 
 Time = str | Sequence[str] | bool
@@ -38,15 +38,7 @@ class Clock(Storable):
     _saved = Saved("clock", "columns is_dated day_first only_date")
 
     def __init__(self, table: Any, time: Time, day_first: bool | None = None) -> None:
-        wanted = [] if time is True else [time] if isinstance(time, str) else time
-        is_names = isinstance(wanted, list | tuple) and all(isinstance(n, str) for n in wanted)
-        if not isinstance(wanted, list | tuple) or not is_names or len(wanted) > 2:
-            raise InputError(
-                "time must be a column's name, the names of a date and a time column, "
-                f"or True for rows that are in order, not {time!r}."
-            )
-        columns = Columns(table)
-        self.columns = [all_names(columns)[at] for at in locate_columns(wanted, all_names(columns))]
+        self.columns, columns = time_columns(table, time), Columns(table)
         self.day_first: bool | None = day_first
         self.only_date: str | None = None
         self.is_dated = bool(self.columns)
@@ -58,10 +50,6 @@ class Clock(Storable):
 
     def read(self, table: Any, before: Times | None = None) -> Times:
         """A row with no time takes that of the row above it, which may be the last `before`."""
-        if type(table) is dict and len(self.columns) == 1:
-            one = parse_one(table.get(self.columns[0]), self.is_dated)
-            if one is not None:  # a row of a live feed
-                return Times(np.array(one[:1]), np.array(one[1:]))
         columns = Columns(table)
         if not self.columns or not columns.n_rows:
             rows = np.arange(float(columns.n_rows))
@@ -121,6 +109,19 @@ class Clock(Storable):
 def all_names(columns: Columns) -> list[str]:
     """The columns of an array are x0, x1 and so on."""
     return columns.names or [f"x{at}" for at in range(columns.width)]
+
+
+def time_columns(table: Any, time: Any) -> list[str]:
+    """The columns that `time` names, as the table spells them."""
+    wanted = [] if time is True else [time] if isinstance(time, str) else time
+    is_list = isinstance(wanted, list | tuple) and len(wanted) <= 2
+    if not (is_list and all(isinstance(name, str) for name in wanted)):
+        raise InputError(
+            "time must be a column's name, the names of a date and a time column, "
+            f"or True for rows that are in order, not {time!r}."
+        )
+    names = all_names(Columns(table))
+    return [names[at] for at in locate_columns(wanted, names)]
 
 
 def find_time(table: Any) -> str | list[str] | None:

@@ -10,8 +10,8 @@ from nonself.detectors.ordered.order import elapsed
 from nonself.kernels.compiling import inner_kernel, kernel, vector_kernel
 
 # The signs that a column can show, and the share of a sign that each new row replaces.
-LEVEL, JUMP, BREAK, FROZEN, SHIFT, CREEP, NOISY, QUIET, SHAPE, APART = range(10)
-RATES = np.array([1, 1, 1, 1, 1 / 8, 1 / 32, 1 / 8, 1 / 32, 1 / 32, 1 / 8], dtype=np.float32)
+LEVEL, JUMP, BREAK, FROZEN, SHIFT, CREEP, NOISY, QUIET, SHAPE, APART, EMPTY = range(11)
+RATES = np.array([1, 1, 1, 1, 1 / 8, 1 / 32, 1 / 8, 1 / 32, 1 / 32, 1 / 8, 1], dtype=np.float32)
 N_SIGNS = len(RATES)
 
 # What is learned of each column: the rows of `traits`. Its unit is the usual miss of a forecast.
@@ -23,12 +23,14 @@ N_SIGNS = len(RATES)
     MOST_WEIGHT,  # the rows' worth at which a baseline has settled
     FOLLOW,  # the share of a deviation that a settled baseline takes up
     FORGET,  # the same for the unit and for the usual roughness
+    SWELL,  # how much the unit grows for each unit that a cycle stands above its mean
+    TRAIL,  # how far a column that keeps rising is ahead of its baseline, in units
     SPREAD,  # of deviations from the baseline, in units
     OWN_MISS,  # the usual miss of a forecast, and of one from the other columns, in their units
     JOINT_MISS,
     JOINT_UNIT,  # from a break with the other columns to units
-) = range(11)
-N_TRAITS = 11
+) = range(13)
+N_TRAITS = 13
 
 # What is kept for each entity and column: the rows of `state`.
 (
@@ -39,6 +41,7 @@ N_TRAITS = 11
     LEAST_SCALE,
     LAST,
     RUN,  # how many rows have repeated the last value
+    EMPTY_RUN,
     BACK_1,  # the last two deviations, and what was forecast for the last
     BACK_2,
     FORECAST,
@@ -46,8 +49,8 @@ N_TRAITS = 11
     LAST_TURN,
     OWN_ROUGHNESS,
     OWN_TURNS,
-) = range(14)
-N_STATES = 14
+) = range(15)
+N_STATES = 15
 
 # What is kept for each entity: the columns of `pace`.
 TIME, LOCAL, STEP, STEP_WEIGHT, STANDING, WARINESS = range(6)
@@ -60,8 +63,12 @@ COLUMN, FIRST_SLOT, N_SLOTS, SLOT_WIDTH, ORIGIN, FULL, FIRST_WEIGHT, IS_LOCKED =
 SETTLED = 200.0  # rows
 LONG_GAP = 8.0  # usual steps, after which the last rows say nothing of the next
 CLIP = 4.0  # units: no one row can carry a running mean past its limit
+LEAST_SWELL = 0.4
 MEAN_MISS = 0.8  # of a Gaussian, in standard deviations
-_FARTHEST = 1e4
+HUGE = 1e100  # a larger number cannot be squared and summed, so counts as an empty cell
+FARTHEST = 1e4
+_PLAIN_TO_SEE = 6.0  # standard deviations
+_FADING = 0.75  # what a row leaves of the part of a running mean that is past its knee
 
 
 @inner_kernel
@@ -79,6 +86,7 @@ def _student(weight: float) -> float:
 def _restart(state: np.ndarray, traits: np.ndarray) -> None:
     for j in range(state.shape[1]):
         state[BACK_1, j] = state[LAST, j] = np.nan
+        state[EMPTY_RUN, j] = 0
         if traits[MOST_WEIGHT, j] < SETTLED:  # it may have wandered anywhere
             state[BASE_WEIGHT, j] = 1e-9
 
@@ -105,31 +113,38 @@ def _step(
         state[BASE_WEIGHT, j] = weight + 1
     trust = 1.0 if doubt == 0 else 1 / np.sqrt(1 + doubt * traits[SPREAD, j] ** 2)
     is_sure = trust > 0.7 or doubt < 0.1
-    per_scale = 1 / scale
+    unit = scale
+    if season:
+        unit = max(scale + traits[SWELL, j] * season, LEAST_SWELL * scale)
+    expected[2, j], per_scale = unit, 1 / unit
     per_unit = trust * per_scale
     scale_weight = state[SCALE_WEIGHT, j]
     if scale_weight < SETTLED:
         per_unit /= _student(scale_weight)
-    level = _clip(deviation * per_unit, 1e9)
+    trail = traits[TRAIL, j] * scale
+    level = _clip((deviation - trail) * per_unit + traits[TRAIL, j], 1e9)
     news[LEVEL, j] = level
     expected[0, j] = expected[1, j] = centre
 
     run = state[RUN, j] + 1 if x == state[LAST, j] else 0.0
     state[RUN, j], state[LAST, j], news[FROZEN, j] = run, x, run
+    state[EMPTY_RUN, j] = news[EMPTY, j] = 0
 
     back_1, back_2, guess = state[BACK_1, j], state[BACK_2, j], state[FORECAST, j]
     forecast, reach = deviation, CLIP * traits[SPREAD, j] / per_unit
     if back_1 == back_1:
         forecast = traits[LAG_1, j] * back_1 + traits[LAG_2, j] * back_2
-        if abs(back_1 - guess) > CLIP * scale and abs(deviation - guess) < abs(deviation - back_1):
+        if abs(back_1 - guess) > CLIP * unit and abs(deviation - guess) < abs(deviation - back_1):
             forecast += traits[LAG_1, j] * (guess - back_1)  # the last row was a lone spike
             back_1 = guess
         reach = max(reach, abs(back_1))
         expected[1, j] = centre + forecast
         miss = (deviation - forecast) * per_unit
         news[JUMP, j] = _clip(miss, 1e9)
+        # A far row speaks for itself. In a slow mean it would only outlast its fault.
+        is_near = abs(miss) < _PLAIN_TO_SEE and abs(level) < _PLAIN_TO_SEE * traits[SPREAD, j]
         miss = _clip(miss, CLIP)
-        news[SHIFT, j] = news[CREEP, j] = miss
+        news[SHIFT, j], news[CREEP, j] = miss, miss * is_near
         size = abs(deviation - forecast) * per_scale
         forget = traits[FORGET, j]
         if is_sure:
@@ -139,11 +154,11 @@ def _step(
             state[RECENT_MISS, j] += turn / 4
             if scale_weight > 20:
                 rough = state[OWN_ROUGHNESS, j] - abs(turn)
-                news[QUIET, j] = rough
+                news[QUIET, j] = rough * is_near
                 state[OWN_ROUGHNESS, j] -= forget * rough
             turn = np.sign(turn)
             turns = turn * state[LAST_TURN, j] - state[OWN_TURNS, j]
-            news[SHAPE, j], state[LAST_TURN, j] = turns, turn
+            news[SHAPE, j], state[LAST_TURN, j] = turns * is_near, turn
             state[OWN_TURNS, j] += forget * turns
         if scale_weight < SETTLED:
             size = min(size, CLIP * _student(scale_weight)) / np.sqrt(1 + min(doubt, 1.0))
@@ -156,9 +171,11 @@ def _step(
             state[SCALE, j] = max(scale, state[LEAST_SCALE, j])
     else:
         back_1 = deviation
-    move = gain * _clip(deviation, reach)
-    state[BASE, j] += move
-    move -= traits[FOLLOW, j] * _clip(deviation, reach)  # the lags were learned with that much
+    pull = _clip(deviation, reach)
+    move = (gain - traits[FOLLOW, j]) * (pull - trail)  # beyond what the lags were learned with
+    state[BASE, j] += move + traits[FOLLOW, j] * pull
+    if move:
+        move /= 1 - traits[FOLLOW, j]
     state[BACK_1, j], state[BACK_2, j] = deviation - move, back_1 - move
     state[FORECAST, j] = forecast - move
     return level
@@ -194,23 +211,26 @@ def _relate(
 
 
 @vector_kernel
-def _weigh(news: np.ndarray, limits: np.ndarray, means: np.ndarray, signs: np.ndarray) -> float:
+def _weigh(
+    news: np.ndarray, limits: np.ndarray, is_repeat: bool, means: np.ndarray, signs: np.ndarray
+) -> float:
     """Move each running mean, and give the sum of the signs to the 8th power: a soft maximum."""
     total = np.float32(0)
-    rates, lowest, highest, weights = limits[0], limits[1], limits[2], limits[3]
+    rates, knees, lowest, weights = limits[0], limits[1], limits[2], limits[3]
     for at in range(len(news)):
         new, old = news[at], means[at]
-        mean = min(
-            max(old * (np.float32(1) - rates[at]) + rates[at] * new, lowest[at]), highest[at]
-        )
+        # What lies past the knee fades quickly, so that alarms stop soon after their fault.
+        kept = min(max(old, -knees[at]), knees[at])
+        mean = kept * (np.float32(1) - rates[at]) + rates[at] * new
+        mean = old if is_repeat else max(mean + np.float32(_FADING) * (old - kept), lowest[at])
         means[at] = mean if new == new else old
         sign = mean * weights[at] if new == new else np.float32(0)
         signs[at] = sign
         # The floor keeps the powers clear of subnormal numbers, which are slow.
-        power = min(max(sign * sign, np.float32(1e-4)), np.float32(_FARTHEST**2))
+        power = min(max(sign * sign, np.float32(1e-4)), np.float32(FARTHEST**2))
         power *= power
         total += power * power
-    return total
+    return float(total)
 
 
 @kernel
@@ -238,8 +258,8 @@ def follow(
 ) -> None:
     """Take rows in order, and fill the last four arrays. The four before them carry on.
 
-    `totals` gets a row's soft sum, its wait in usual steps, its usual step, and whether it is the
-    first after a break in the record. `expecteds` gets each cell's baseline, forecast and unit.
+    `totals` gets a row's soft sum, its wait in usual steps, its usual step, and the wait in
+    seconds. `expecteds` gets each cell's baseline, forecast and unit.
     """
     width = len(columns)
     flat_news = np.empty(N_SIGNS * width, dtype=np.float32)
@@ -296,13 +316,14 @@ def follow(
             adjusted[row, j] = values[row, j]
         for j in range(width):
             x = values[row, columns[j]]
-            expected[2, j] = state[SCALE, j]
-            if np.isfinite(x) and not is_repeat:
+            if abs(x) < HUGE and not is_repeat:
                 levels[j] = _step(x, season[j], doubt[j], j, traits, state, news, expected)
                 if traits[UNIT, j] > 0:
                     adjusted[row, columns[j]] = traits[MEAN, j] + levels[j] * traits[UNIT, j]
             else:
-                levels[j] = np.nan
+                levels[j], expected[2, j] = np.nan, state[SCALE, j]
+                state[EMPTY_RUN, j] += not is_repeat
+                news[EMPTY, j] = state[EMPTY_RUN, j]
                 expected[0, j] = expected[1, j] = state[BASE, j] + season[j]
                 if is_repeat and traits[UNIT, j] > 0 and x == x:
                     level = means[entity, LEVEL * width + j]
@@ -322,6 +343,6 @@ def follow(
                 slots[entity, place, 0] += deviation * min(1.0, reach) / (weight + 1)
                 slots[entity, place, 1] = min(weight + 1, full)
 
-        total = _weigh(flat_news, limits, means[entity], signs[row])
-        totals[row, 0] = total + min(max(wait, 0.0) / gap_limit, _FARTHEST) ** 8
-        totals[row, 1], totals[row, 2], totals[row, 3] = wait, step, is_new
+        total = _weigh(flat_news, limits, is_repeat, means[entity], signs[row])
+        totals[row, 0] = total + min(max(wait, 0.0) / gap_limit, FARTHEST) ** 8
+        totals[row, 1], totals[row, 2], totals[row, 3] = wait, step, gap

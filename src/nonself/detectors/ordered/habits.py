@@ -1,13 +1,15 @@
 """What is usual for each column and entity, and the pass that holds rows against it."""
 
 import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nonself.detectors.ordered import follow as f
 from nonself.detectors.ordered.clock import Times
 from nonself.persist.archive import Saved, Storable, require
+
+_BLOCK_CELLS = 1 << 15
 
 
 class Past(Storable):
@@ -47,7 +49,7 @@ class Followed(NamedTuple):
     expected : by row: each number column's baseline, its forecast and its unit
     adjusted : the rows with each entity's baseline, the cycles and wandering levels taken out
     totals : by row: the signs to the 8th power, summed; the wait since the entity's last row, in
-        steps; its usual step; and 1 if the row starts a new record
+        steps; its usual step; and the wait in seconds
     """
 
     signs: np.ndarray
@@ -60,7 +62,7 @@ class Followed(NamedTuple):
 
 
 class Habits(Storable):
-    """The tables that `follow` reads. Until `limit` is called, every limit is 1 and no cap holds.
+    """The tables that `follow` reads. Until `limit` is called, every limit is 1.
 
     Attributes
     ----------
@@ -68,18 +70,23 @@ class Habits(Storable):
     related, relation : those that the others foretell, and the weights that give their misses
     """
 
-    _saved = Saved("habits", "columns traits related relation seasons limits caps gap_limit")
+    _saved = Saved("habits", "columns traits related relation seasons limits knees gap_limit")
 
     def __init__(self, columns: np.ndarray, traits: np.ndarray, seasons: np.ndarray) -> None:
         self.columns, self.traits, self.seasons = columns, traits, seasons
         self.related, self.relation = np.empty(0, dtype=np.int64), np.empty((0, 0))
         shape = f.N_SIGNS, len(columns)
-        self.limit(np.ones(shape), np.full(shape, 1e30), 1e30)
+        self.limit(np.ones(shape), np.full(shape, np.inf), np.inf)
 
-    def limit(self, limits: np.ndarray, caps: np.ndarray, gap_limit: float) -> None:
-        """Set each sign's limit, and the cap that lets it fall back soon after a fault ends."""
-        self.limits, self.caps, self.gap_limit = limits, caps, float(gap_limit)
+    def limit(self, limits: np.ndarray, knees: np.ndarray, gap_limit: float) -> None:
+        """Set each sign's limit, and the knee past which its running mean fades quickly."""
+        self.limits, self.knees, self.gap_limit = limits, knees, float(gap_limit)
         self._rebuild()
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Rows in blocks whose signs stay in the processor's cache."""
+        size = max(64, _BLOCK_CELLS // max(4, len(self.columns)))
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
 
     def room(self, n_rows: int, n_values: int) -> Followed:
         width = len(self.columns)
@@ -101,12 +108,10 @@ class Habits(Storable):
     ) -> Followed:
         """Take rows in time order, and move `past` on. `is_counted` ignores the times."""
         found = self.room(*values.shape) if room is None else room
-        f.follow(
-            *(values, *times, who, is_counted),
-            *(self.columns, self.traits, self.related, self.relation, self.seasons),
-            *(self._table, self.gap_limit, past.states, past.means, past.slots, past.paces),
-            *found,
-        )
+        learned: Any = self.columns, self.traits, self.related, self.relation, self.seasons
+        carried: Any = past.states, past.means, past.slots, past.paces
+        arguments: Any = values, *times, who, is_counted, *learned, *self._limits, *carried, *found
+        f.follow(*arguments)
         return found
 
     def check_fits(self, past: Past, n_values: int) -> None:
@@ -120,7 +125,7 @@ class Habits(Storable):
         width, seasons = len(self.columns), self.seasons
         require(self.columns.dtype == self.related.dtype == np.int64, "habits")
         require(self.traits.shape == (f.N_TRAITS, width), "habits")
-        require(self.limits.shape == self.caps.shape == (f.N_SIGNS, width), "limits")
+        require(self.limits.shape == self.knees.shape == (f.N_SIGNS, width), "limits")
         require(self.relation.shape == (len(self.related),) * 2, "relation")
         require(
             len(self.related) <= width and np.isin(self.related, range(width)).all(), "relation"
@@ -134,8 +139,8 @@ class Habits(Storable):
         )
 
     def _rebuild(self) -> None:
-        lowest = -self.caps
+        lowest = np.full(self.knees.shape, -np.inf)
         lowest[[f.NOISY, f.QUIET, f.APART]] = 0  # only too much of these is a sign
-        rates = np.broadcast_to(f.RATES[:, None], self.caps.shape)
-        parts = rates, lowest, self.caps, 1 / self.limits
-        self._table = np.array([part.ravel() for part in parts], dtype=np.float32)
+        rates = np.broadcast_to(f.RATES[:, None], self.knees.shape)
+        parts = rates, self.knees, lowest, 1 / self.limits
+        self._limits: Any = np.array([part.ravel() for part in parts], np.float32), self.gap_limit

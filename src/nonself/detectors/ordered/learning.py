@@ -6,54 +6,18 @@ from nonself.detectors.ordered import follow as f
 from nonself.detectors.ordered.clock import Times
 from nonself.detectors.ordered.habits import Habits, Past
 from nonself.detectors.ordered.log import Log
-from nonself.detectors.ordered.periods import MOST_SLOTS, Cycle, find_cycle, profile
+from nonself.detectors.ordered.nature import Nature
+from nonself.detectors.ordered.periods import profile
+from nonself.detectors.ordered.summaries import filled_mean, quantiles, standardise, tamed
 from nonself.detectors.ordered.timestamps import WEEK
 
-_WANDERING = 0.35  # the share of a column's variance that lies between fifths of its history
 _WANDER_ROWS = 12  # the memory of a wandering column's baseline
 _LONE_ROWS = 150  # and that of a log's only column, which nothing else can hold to its old level
-_TWO_STATES = 0.9  # the share of the variance that "high or low" explains; a sine wave has 0.81
-_FEW_VALUES = 5
 _CYCLES_KEPT, _LOOSE_CYCLES_KEPT = 10, 4  # a cycle that is not tied to the clock slips
 _RELATED = 0.5  # the share of a column's variance that the others must explain
 _MOST_RELATED = 300
-_SAMPLE = 20_000  # rows for a quantile
-
-
-class Nature:
-    """What kind of column each is. It is decided once, so that every fold judges alike.
-
-    Attributes
-    ----------
-    cells : the number columns, with NaN for cells that must not be learned from
-    holds : which columns mostly repeat their last value
-    switches : which go between a few states, as a valve does
-    wanders : which have no level to come back to
-    cycles : the cycle of each column that has one
-    """
-
-    def __init__(self, log: Log, columns: np.ndarray, is_used: np.ndarray, is_dated: bool) -> None:
-        self.log, self.columns, self.is_dated = log, columns, is_dated
-        cells = log.values[:, columns]
-        cells[~np.isfinite(cells) | ~is_used[:, None]] = np.nan
-        changes = cells - log.before(cells)
-        self.holds = 2 * (changes == 0).sum(axis=0) >= (changes == changes).sum(axis=0)
-        self.cells = cells
-        self.is_lone = len(columns) == 1
-        _, self.spreads, plain = _standardise(log, cells)
-        self.switches = np.array(
-            [_switches(*pair) for pair in zip(cells.T, plain.T, strict=True)], dtype=bool
-        )
-        most_slots = MOST_SLOTS // (log.n_entities + 1) // max(1, len(columns))
-        self.cycles: dict[int, Cycle] = {}
-        for j, column in enumerate(np.ascontiguousarray(plain.T)):
-            if cycle := find_cycle(log, column, is_dated, most_slots):
-                self.cycles[j] = cycle
-                plain[:, j] -= profile(log, column, cycle)[0][
-                    log.who, cycle.turns(log) % cycle.n_slots
-                ]
-        self.wanders = (_share_between_fifths(log, plain) > _WANDERING) & ~self.switches
-        self.related: np.ndarray | None = None  # settled by the first `learn`
+_LEAST_UNIT = 0.05  # of a column's usual deviation
+_FEWEST_MISSES = 3  # from which an entity shows a unit of its own
 
 
 def learn(nature: Nature, is_used: np.ndarray | None = None) -> tuple[Habits, Past]:
@@ -72,73 +36,24 @@ def learn(nature: Nature, is_used: np.ndarray | None = None) -> tuple[Habits, Pa
     if traits[f.FOLLOW].any():
         deviations = _deviations_as_followed(log, cells, habits, past)
     misses = _learn_forecasts(log, deviations, traits)
-    differs |= _learn_units(nature, misses, deviations, traits, states)
+    differs |= _learn_units(nature, rest, misses, deviations, traits, states)
     differs = (differs & ~nature.switches) | (traits[f.FOLLOW] > 0)
     differs[list(nature.cycles)] = True
     traits[f.UNIT] = np.where(differs, states[-1, f.SCALE], 0)
     units = states[log.who, f.SCALE]
-    levels, misses = _tamed(deviations / units), (misses / units).clip(-f.CLIP, f.CLIP)
-    traits[f.SPREAD] = np.maximum(np.sqrt(_mean(levels**2)), 1)
-    traits[f.OWN_MISS] = _mean(misses**2)
+    if some := list(nature.cycles):
+        heights = (cells - rest)[:, some] / units[:, some]
+        traits[f.SWELL, some] = swells = _learn_swells(heights, misses[:, some] / units[:, some])
+        units[:, some] *= np.maximum(1 + swells * heights, f.LEAST_SWELL)
+    levels, misses = tamed(deviations / units), (misses / units).clip(-f.CLIP, f.CLIP)
+    traits[f.TRAIL] = filled_mean(levels) * nature.wanders
+    traits[f.SPREAD] = np.maximum(np.sqrt(filled_mean(levels**2)), 1)
+    traits[f.OWN_MISS] = filled_mean(misses**2)
     turns = misses - _recent_mean(misses)
-    states[:, f.OWN_ROUGHNESS] = _mean(np.abs(turns))
-    states[:, f.OWN_TURNS] = _mean(np.sign(turns) * log.before(np.sign(turns)))
+    states[:, f.OWN_ROUGHNESS] = filled_mean(np.abs(turns))
+    states[:, f.OWN_TURNS] = filled_mean(np.sign(turns) * log.before(np.sign(turns)))
     _learn_relation(nature, levels, habits)
     return habits, past
-
-
-def _mean(cells: np.ndarray) -> np.ndarray:
-    is_filled = cells == cells
-    return np.where(is_filled, cells, 0).sum(axis=0) / np.maximum(is_filled.sum(axis=0), 1)
-
-
-def quantiles(cells: np.ndarray, shares: list[float]) -> np.ndarray:
-    """Of each column's filled cells, in an even sample of the rows. 0 for an empty column."""
-    ordered = np.sort(cells[:: 1 + len(cells) // _SAMPLE], axis=0)
-    last = np.maximum((ordered == ordered).sum(axis=0) - 1, 0)
-    ranks = (np.array(shares)[:, None] * last).round().astype(np.intp)
-    return np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
-
-
-def _tamed(cells: np.ndarray) -> np.ndarray:
-    """Draw in the few cells that lie so far out that they would decide a mean."""
-    low, high = quantiles(cells, [0.005, 0.995])
-    reach = np.where(high > low, (high - low) / 2, np.inf)
-    return cells.clip(low - reach, high + reach)
-
-
-def _standardise(log: Log, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each entity's means and spreads, and the cells in those terms."""
-    means = log.means(cells := _tamed(cells))[0]
-    centred = cells - means[log.who]
-    spreads = np.sqrt(log.means(centred**2)[0])
-    spreads[spreads <= 1e-12 * np.abs(means)] = 0
-    return means, spreads, centred / np.where(spreads > 0, spreads, np.inf)[log.who]
-
-
-def _switches(cells: np.ndarray, plain: np.ndarray) -> bool:
-    is_filled = cells == cells
-    if len(np.unique(cells[is_filled][:: 1 + len(cells) // _SAMPLE])) <= _FEW_VALUES:
-        return True
-    ordered = np.sort(plain[is_filled][:: 1 + len(cells) // _SAMPLE])
-    ordered -= ordered.mean()
-    n_low = np.arange(1, len(ordered))
-    explained = ordered.cumsum()[:-1] ** 2 * len(ordered) / (n_low * (len(ordered) - n_low))
-    return bool(explained.max() >= _TWO_STATES * (ordered @ ordered))
-
-
-def _share_between_fifths(log: Log, plain: np.ndarray) -> np.ndarray:
-    """Less what chance gives. The far cells are drawn in, so that one fault is no wandering."""
-    cells = plain.clip(*quantiles(plain, [0.1, 0.9]))
-    means, counts = log.means(cells)
-    cells -= means[log.who]
-    starts = np.flatnonzero(np.diff(log.who * 5 + log.part(5), prepend=-1))
-    sums = np.add.reduceat(np.nan_to_num(cells), starts)
-    sizes = np.add.reduceat(cells == cells, starts, dtype=np.int64)
-    total, between = np.nansum(cells**2, axis=0), (sums**2 / np.maximum(sizes, 1)).sum(axis=0)
-    free = np.maximum(counts.sum(axis=0) - (counts > 0).sum(axis=0), 1)
-    by_chance = np.minimum(((sizes > 0).sum(axis=0) - (counts > 0).sum(axis=0)) / free, 0.9)
-    return (between / (total + 1e-300) - by_chance) / (1 - by_chance)
 
 
 def _paces(log: Log) -> np.ndarray:
@@ -183,11 +98,11 @@ def _learn_cycles(nature: Nature, cells: np.ndarray) -> tuple[np.ndarray, np.nda
     slots = np.zeros((log.n_entities + 1, sum(c.n_slots for c in nature.cycles.values()), 2))
     first = 0
     for at, (j, cycle) in enumerate(nature.cycles.items()):
-        _, spreads, plain = _standardise(log, cells[:, [j]])
+        _, spreads, plain = standardise(log, cells[:, [j]])
         shapes, support = profile(log, plain[:, 0], cycle)
         size, places = cycle.n_slots, cycle.turns(log) % cycle.n_slots
         rest[:, j] -= (own := shapes * spreads)[log.who, places]
-        noise = _mean((plain[:, 0] - shapes[log.who, places]) ** 2) + 1e-6
+        noise = filled_mean((plain[:, 0] - shapes[log.who, places]) ** 2) + 1e-6
         is_locked = nature.is_dated and abs(WEEK / (size * cycle.width) % 1) < 1e-9
         rows_in_slot = max(1.0, cycle.width / log.step)
         full = (_CYCLES_KEPT if is_locked else _LOOSE_CYCLES_KEPT) * rows_in_slot
@@ -209,7 +124,7 @@ def _learn_baselines(
     log: Log, cells: np.ndarray, traits: np.ndarray, states: np.ndarray
 ) -> np.ndarray:
     """Fill in the baselines, and say in which columns the entities differ."""
-    means, counts = log.means(cells := _tamed(cells))
+    means, counts = log.means(cells := tamed(cells))
     variances = log.means((cells - means[log.who]) ** 2)[0] * counts / np.maximum(counts - 1, 1)
     typical = quantiles(np.where(variances > 0, variances, np.nan), [0.5])[0]
     states[:, f.BASE], states[:, f.BASE_WEIGHT], between = _borrow(means, counts, typical)
@@ -222,7 +137,7 @@ def _deviations_as_followed(log: Log, cells: np.ndarray, habits: Habits, past: P
     trial = past.with_room(log.n_entities)
     trial.states[:, f.SCALE_WEIGHT], trial.states[:, f.SCALE] = f.SETTLED, 1
     trial.states[:-1, f.SCALE] = trial.states[:-1, f.LEAST_SCALE] = (
-        _standardise(log, cells)[1] + 1e-100
+        standardise(log, cells)[1] + 1e-100
     )
     habits.traits[f.SPREAD] = 1
     found = habits.follow(trial, log.values, Times(log.seconds, log.local), log.who)
@@ -235,7 +150,7 @@ def _deviations_as_followed(log: Log, cells: np.ndarray, habits: Habits, past: P
 def _learn_forecasts(log: Log, deviations: np.ndarray, traits: np.ndarray) -> np.ndarray:
     """Fit each deviation to the two before it, and give the misses."""
     spreads = np.sqrt(log.means(deviations**2)[0])
-    now = _tamed(deviations / np.where(spreads > 0, spreads, np.inf)[log.who])
+    now = tamed(deviations / np.where(spreads > 0, spreads, np.inf)[log.who])
     one, two = log.before(now), log.before(now, 2)
     is_whole = np.isfinite(now + one + two)
     now, one, two = (np.where(is_whole, part, 0) for part in (now, one, two))
@@ -251,6 +166,7 @@ def _learn_forecasts(log: Log, deviations: np.ndarray, traits: np.ndarray) -> np
 
 def _learn_units(
     nature: Nature,
+    rest: np.ndarray,
     misses: np.ndarray,
     deviations: np.ndarray,
     traits: np.ndarray,
@@ -261,19 +177,32 @@ def _learn_units(
     sizes, counts = log.means(np.abs(misses))
     sizes = log.means(np.minimum(np.abs(misses), 30 * sizes[log.who]))[0] / f.MEAN_MISS
     # A counter is forecast exactly, and a constant has no spread at all.
-    least = np.maximum(0.05 * log.means(np.abs(deviations))[0], 1e-9 * np.abs(states[:-1, f.BASE]))
-    sizes = np.maximum(np.where(counts > 0, sizes, 20 * least), least)
-    counts = np.maximum(counts, 1) * (sizes > 0)
+    spreads, least = log.means(np.abs(deviations))[0], 1e-9 * np.abs(states[:-1, f.BASE])
+    sizes = np.maximum(sizes, _LEAST_UNIT * spreads)
+    counts *= (counts >= _FEWEST_MISSES) & (sizes > least)
     is_shared = nature.switches & nature.holds
-    sizes[:, is_shared] = np.maximum(sizes[:, is_shared].max(axis=0, initial=0), 0)
-    logs, weights, between = _borrow(np.log(sizes + 1e-100), counts, np.full(len(is_shared), 0.57))
-    states[:, f.SCALE] = np.where(counts.any(axis=0), np.exp(logs), 1e-9)
+    sizes[:, is_shared] = sizes[:, is_shared].max(axis=0)
+    noise = np.full(len(is_shared), 1 / f.MEAN_MISS**2 - 1)  # of a miss's size, against its mean
+    logs, weights, between = _borrow(np.log(sizes + 1e-100), counts, noise)
+    overall = np.maximum(
+        filled_mean(np.abs(rest - traits[f.MEAN])) / f.MEAN_MISS, least.max(axis=0)
+    )
+    states[:, f.SCALE] = np.where(
+        counts.any(axis=0), np.exp(logs), np.where(overall > 0, overall, 1e-9)
+    )
     # A mean miss is worth a little under one degree of freedom a row.
     states[:, f.SCALE_WEIGHT] = np.where(nature.holds, f.SETTLED, weights.clip(1))
     states[:, f.LEAST_SCALE] = states[:, f.SCALE] * np.where(
         states[:, f.SCALE_WEIGHT] < f.SETTLED, 1e-4, 1
     )
     return between > 0.01
+
+
+def _learn_swells(heights: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    """Busy hours are noisier than quiet ones: regress the size of a miss on the cycle."""
+    sizes = np.minimum(np.abs(misses), 2 * f.CLIP)
+    excess = sizes / np.maximum(filled_mean(sizes), 1e-9) - 1
+    return filled_mean(heights * excess) / (filled_mean(heights**2) + 1)
 
 
 def _recent_mean(misses: np.ndarray) -> np.ndarray:
@@ -305,7 +234,7 @@ def _learn_relation(nature: Nature, levels: np.ndarray, habits: Habits) -> None:
         varied = np.flatnonzero(nature.spreads.any(axis=0))[:_MOST_RELATED]
         varied = varied[: len(varied) * (len(levels) > 3 * len(varied))]
         left = 1 / np.diag(precision(varied)) / (1 - len(varied) / (len(levels) + 1))
-        spreads = _mean(levels[:, varied] ** 2) / traits[f.SPREAD, varied] ** 2
+        spreads = filled_mean(levels[:, varied] ** 2) / traits[f.SPREAD, varied] ** 2
         nature.related = varied[left < (1 - _RELATED) * spreads]
         if len(nature.related):  # any column may help to foretell them
             nature.related = varied
@@ -315,4 +244,6 @@ def _learn_relation(nature: Nature, levels: np.ndarray, habits: Habits) -> None:
     traits[f.JOINT_UNIT, related] = 1 / np.diag(habits.relation)
     whole = levels[:, related]
     misses = whole[np.isfinite(whole).all(axis=1)] @ habits.relation.T
-    traits[f.JOINT_MISS, related] = _mean(np.minimum(misses**2, f.CLIP**2)) if len(misses) else 1
+    traits[f.JOINT_MISS, related] = (
+        filled_mean(np.minimum(misses**2, f.CLIP**2)) if len(misses) else 1
+    )

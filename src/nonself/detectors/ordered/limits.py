@@ -7,24 +7,30 @@ import numpy as np
 from nonself.detectors.ordered import follow as f
 from nonself.detectors.ordered.clock import Times
 from nonself.detectors.ordered.habits import Habits
-from nonself.detectors.ordered.learning import Nature, learn, quantiles
+from nonself.detectors.ordered.learning import learn
+from nonself.detectors.ordered.log import Log
+from nonself.detectors.ordered.nature import Nature
+from nonself.detectors.ordered.summaries import quantiles
 from nonself.stats.folds import FOLDS
 
 # For each sign, in the order of `follow`. One row in a thousand passes a limit of 1.
-#                level jump break frozen shift creep noisy quiet shape apart
-_GAUSSIAN = np.array([3.3, 3.3, 3.3, 3.0, 0.85, 0.42, 1.9, 0.26, 0.40, 1.9])
+#                level jump break frozen shift creep noisy quiet shape apart empty
+_GAUSSIAN = np.array([3.3, 3.3, 3.3, 3.0, 0.85, 0.42, 1.9, 0.26, 0.40, 1.9, 3.0])
 # Signs of one row count less than lasting ones, so that false alarms come as few incidents.
-_STRICTNESS = np.array([1.3, 1.3, 1.3, 1.0, 1.0, 1.0, 1.2, 1.2, 1.25, 1.2])
+_STRICTNESS = np.array([1.3, 1.3, 1.3, 1.0, 1.0, 1.0, 1.2, 1.2, 1.25, 1.2, 1.0])
 # A short history shows little of how far a normal plant drifts: lasting signs get this much
 # more room after `_SHORT` rows of training, and less in proportion after more.
-_DRIFT_ROOM = np.array([0.15, 0, 0, 0, 0.5, 1.5, 0.15, 0.5, 0.5, 0.5])
+_DRIFT_ROOM = np.array([0.15, 0, 0, 0, 0.5, 1.5, 0.15, 0.5, 0.5, 0.5, 0])
 _SHORT = 400
+_TINY = 30  # rows, which set the limits so loosely that all signs get twice the room
 _UNSETTLED = 2.0  # times the room, in a plant of which some columns wander
-_CAP = 1.6  # times its limit: the most that a running mean can gather
+_KNEE = 1.2  # times its limit
 _GAUSSIAN_TAIL = 1.17  # from one row in 200 to one in 1,000
 _WARM_UP = 64
 _STRETCH = 32
-_LONGEST_RUN = 8  # a run of more than one row in so many shows nothing of how long runs get
+_LONG_RUN = 8  # rows, and parts of a history
+_NEARLY_ALL = 0.98
+_NEVER_EMPTY = 0.5  # so that the first empty cell is an alarm
 _LEAST_GAP_LIMIT = 4.0
 _FEWER_FOLDS_CELLS = 500_000
 
@@ -64,28 +70,20 @@ def set_limits(nature: Nature, habits: Habits, held: HeldOut, is_used: np.ndarra
     # A valve that opened once may open again.
     highest = peaks.max(axis=0).reshape(shape)
     limits = np.where(nature.switches, np.maximum(limits, highest), limits)
-    limits[f.FROZEN] = _frozen_limits(nature)
+    limits[f.FROZEN], limits[f.EMPTY] = _run_limits(nature, is_used)
     limits *= _STRICTNESS[:, None]
     _mute(limits, nature, habits)
     gap_limit = max(_LEAST_GAP_LIMIT, 3 * _recurring(_peaks(waits[:, None], _STRETCH))[0])
     shortness = min(1, _SHORT / len(signs))
     if nature.wanders.any():
         shortness *= _UNSETTLED
-    room = np.where(nature.wanders, 1, shortness) * _DRIFT_ROOM[:, None]
-    caps = np.minimum(_CAP * limits * (1 + room), 1e30)
-    caps[[f.LEVEL, f.JUMP, f.BREAK]] = 1e30
-    caps[f.FROZEN] *= 2  # so that it outweighs the quiet that comes with it
-    habits.limit(limits * (1 + room), caps, gap_limit)
-    totals, weights, most = (
-        (held.waits / gap_limit) ** 8,
-        (1 / limits).astype(np.float32),
-        caps.astype(np.float32),
-    )
+    limits *= 1 + nature.wanders * _DRIFT_ROOM[:, None]
+    roomy = limits * (1 + ~nature.wanders * shortness * _DRIFT_ROOM[:, None])
+    roomy *= 1 + (_TINY / len(signs)) ** 2
+    habits.limit(roomy, np.where(f.RATES[:, None] < 1, _KNEE * roomy, np.inf), gap_limit)
+    totals, weights = (held.waits / gap_limit) ** 8, (1 / limits).astype(np.float32)
     for sign in range(f.N_SIGNS):
-        powers = (
-            np.minimum(np.minimum(held.signs[:, sign], most[sign]) * weights[sign], 1e4).clip(0.01)
-            ** 2
-        )
+        powers = (held.signs[:, sign] * weights[sign]).clip(0.01, f.FARTHEST) ** 2
         powers *= powers
         totals += np.einsum("ij,ij->i", powers, powers)
     return totals
@@ -97,10 +95,10 @@ def find_suspects(nature: Nature, habits: Habits, held: HeldOut, most_share: flo
     low, high = (part.reshape(shape) for part in quantiles(flat, [0.7, 0.85]))
     # For a Gaussian, both of these are 4.6 standard deviations.
     limits = np.maximum(high + 8 * (high - low), 1.4 * _floors(nature, habits))
-    usual_peaks = np.median(_peaks(flat, max(_STRETCH, len(flat) // 10)), axis=0).reshape(shape)
+    usual_peaks = _recurring(_peaks(flat, max(_STRETCH, len(flat) // 8))).reshape(shape)
     is_stepped = nature.switches | nature.holds
-    limits[:, is_stepped] = np.maximum(limits, 2 * usual_peaks)[:, is_stepped]
-    limits[f.FROZEN] = np.maximum(limits, 3 * usual_peaks)[f.FROZEN]
+    limits[:, is_stepped] = np.maximum(limits, 1.5 * usual_peaks)[:, is_stepped]
+    limits[[f.FROZEN, f.EMPTY]] = np.maximum(limits, 3 * usual_peaks)[[f.FROZEN, f.EMPTY]]
     _mute(limits, nature, habits)
     excess = (flat * (1 / limits).astype(np.float32).ravel()).max(axis=1, initial=0)
     excess = np.maximum(excess, np.maximum(np.roll(excess, 1), np.roll(excess, -1)))
@@ -124,18 +122,26 @@ def _floors(nature: Nature, habits: Habits) -> np.ndarray:
     return floors
 
 
-def _frozen_limits(nature: Nature) -> np.ndarray:
-    """Twice the longest run of one value, where there were enough to know how long runs get."""
-    limits = np.full(len(nature.columns), np.inf)
-    is_repeat = nature.cells == nature.log.before(nature.cells)
-    for j, repeats in enumerate(is_repeat.T):
-        runs = np.diff(np.flatnonzero(~repeats), append=len(repeats)) - 1
-        longest = runs.max()
-        if not longest or (
-            _LONGEST_RUN * longest < len(repeats) and runs.sum() < 0.98 * len(repeats)
-        ):
-            limits[j] = 2 * longest + _GAUSSIAN[f.FROZEN]
-    return limits
+def _run_limits(nature: Nature, is_used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of one value and of empty cells: twice the longest in training."""
+    log = nature.log
+    repeats = nature.cells == log.before(nature.cells)
+    empties = ~(np.abs(log.values[:, nature.columns]) < f.HUGE) & is_used[:, None]
+    frozen, empty = (
+        np.array([_longest_run(log, column) for column in runs.T]) for runs in (repeats, empties)
+    )
+    return (
+        np.where(repeats.mean(axis=0) < _NEARLY_ALL, 2 * frozen + _GAUSSIAN[f.FROZEN], np.inf),
+        np.where(empty > 0, 2 * empty + _GAUSSIAN[f.EMPTY], _NEVER_EMPTY),
+    )
+
+
+def _longest_run(log: Log, marks: np.ndarray) -> float:
+    """Infinite if a run fills much of a history, which shows nothing of how long runs get."""
+    breaks = np.flatnonzero(~marks)
+    runs = np.diff(breaks, prepend=-1, append=len(log)) - 1
+    histories = log.counts[log.who[np.append(breaks, len(log)) - 1]]
+    return np.inf if (runs > np.maximum(_LONG_RUN, histories / _LONG_RUN)).any() else runs.max()
 
 
 def _mute(limits: np.ndarray, nature: Nature, habits: Habits) -> None:
@@ -144,8 +150,10 @@ def _mute(limits: np.ndarray, nature: Nature, habits: Habits) -> None:
     is_foretold = (traits[f.JOINT_UNIT] > 0) & (
         traits[f.JOINT_UNIT] ** 2 < 0.5 * traits[f.SPREAD] ** 2
     )
-    limits[np.ix_([f.BREAK, f.APART], ~is_foretold)] = np.inf
-    limits[np.ix_([f.QUIET, f.SHAPE], nature.switches)] = np.inf
+    for sign in (f.BREAK, f.APART):
+        limits[sign, ~is_foretold] = np.inf
+    for sign in (f.QUIET, f.SHAPE):
+        limits[sign, nature.switches] = np.inf
 
 
 def _peaks(sizes: np.ndarray, stretch: int) -> np.ndarray:

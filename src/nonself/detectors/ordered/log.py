@@ -26,9 +26,7 @@ class Log:
         one, other = values[rows[twins]], values[rows[twins + 1]]
         is_same = ((one == other) | (np.isnan(one) & np.isnan(other))).all(axis=1)
         rows = np.delete(rows, twins[is_same] + 1)
-        if len(rows) > most_rows:
-            from_end = np.bincount(who[rows]).cumsum()[who[rows]] - np.arange(len(rows))
-            rows = rows[from_end <= max(1, np.partition(from_end, most_rows)[most_rows] - 1)]
+        rows = rows[latest(who[rows], most_rows)]
         self.rows, self.values, self.who = rows, values[rows], who[rows]
         self.seconds, self.local = times.seconds[rows], times.local[rows]
         self.n_entities = n_entities
@@ -75,3 +73,11 @@ class Log:
         means, counts = (part[:, 0] for part in self.means(gaps[:, None]))
         self.steps, self.n_steps = np.where(counts > 0, means, self.step), counts
         self.span = float((self.seconds - self.seconds[self.starts[self.who]]).max()) + self.step
+
+
+def latest(who: np.ndarray, most_rows: int) -> np.ndarray | slice:
+    """Of rows that stand entity by entity, up to about `most_rows`: each entity's last ones."""
+    if len(who) <= most_rows:
+        return slice(None)
+    from_end = np.bincount(who).cumsum()[who] - np.arange(len(who))
+    return from_end <= max(1, np.partition(from_end, most_rows)[most_rows] - 1)

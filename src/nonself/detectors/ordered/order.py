@@ -39,8 +39,6 @@ class Roster:
         """Each row's entity. New ones join the roster."""
         if self.column is None:
             return np.zeros(n_rows, dtype=np.int64)
-        if type(table) is dict and type(name := table.get(self.column)) in (str, int):
-            return np.array([self.number(str(name).strip())])
         columns = Columns(table)
         (position,) = locate_columns([self.column], all_names(columns))
         codes, names = factorize(columns.cells(position))
@@ -84,8 +82,8 @@ def time_order(times: Times, who: np.ndarray) -> np.ndarray | None:
 
     def steps_back(rows: Any) -> int:
         never = np.full((int(who.max(initial=0)) + 1, 2), np.nan)
-        parts = (np.ascontiguousarray(part[rows]) for part in (*times, who))
-        return count_steps_back(*parts, never)
+        seconds, local, own = (np.ascontiguousarray(part[rows]) for part in (*times, who))
+        return count_steps_back(seconds, local, own, never)
 
     forwards = len(who) > 1 and steps_back(slice(None))
     if not forwards:

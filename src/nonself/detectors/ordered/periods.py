@@ -9,7 +9,7 @@ from nonself.detectors.ordered.timestamps import DAY, WEEK
 
 MOST_SLOTS = 8_000_000  # over all entities and columns
 _MOST_IN_CYCLE = 10_080  # the minutes of a week
-_WIDTHS = np.array([w for w in range(1, 86_401) if 86_400 % w == 0], dtype=np.float64)
+_WIDTHS = np.flatnonzero(86_400 % np.arange(1, 86_401) == 0) + 1.0  # the seconds that divide a day
 _SEARCHED_STEPS = 16_384
 _FEWEST_CYCLES = 5  # of a period that the calendar does not suggest
 _SURE = 4.0  # standard errors
@@ -80,7 +80,8 @@ def profile(log: Log, cells: np.ndarray, cycle: Cycle) -> tuple[np.ndarray, np.n
 
 
 def _fit_layers(log: Log, cells: np.ndarray, cycle: Cycle, sizes: list[int], least: float) -> Cycle:
-    turns, layers, left = cycle.turns(log), [], 1.0
+    turns, left = cycle.turns(log), 1.0
+    layers: list[Layer] = []
     for size in sizes:
         rest = _less_trend(log, cells, size * cycle.width)
         for layer in layers:
@@ -199,6 +200,8 @@ def _strongest_period(log: Log, cells: np.ndarray) -> float | None:
     if not len(lag):
         return None
     # Its harmonics in the spectrum place it between whole steps.
+    padded *= 8
+    power = np.abs(np.fft.rfft(series, padded)) ** 2
     near = lag[0] + np.linspace(-1, 1, 801) * max(0.6, lag[0] / 20)
     harmonics = np.arange(1, min(8, max(1, lag[0] // 2)) + 1)[:, None] * padded / near
     steps = float(near[np.interp(harmonics, np.arange(len(power)), power).sum(axis=0).argmax()])

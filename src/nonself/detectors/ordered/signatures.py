@@ -7,7 +7,7 @@ from nonself.base.lessons import Lessons
 from nonself.detectors.ordered.habits import Followed
 
 _FAINT, _FULL = 0.5, 2.0  # shares of a limit: below is noise, and above says nothing more
-_ALIKE = 0.7  # the cosine of two signatures
+_ALIKE = 0.85  # the cosine of two signatures
 _WORSE = 1.5  # times the size of a taught false alarm, which is an alarm again
 _BLOCK = 1_024
 

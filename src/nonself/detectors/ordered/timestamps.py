@@ -143,7 +143,7 @@ def _from_text(texts: "pl.Series", name: str, order: DayOrder, as_dates: bool) -
             if stamps.null_count() == texts.null_count() and texts.str.contains(r"^\d{4}").all():
                 return Parsed(_seconds(stamps))
     cells = texts.str.strip_chars().str.to_lowercase()
-    cells = cells.set(cells.is_in(list(MISSING_WORDS)).fill_null(True), None)  # type: ignore[arg-type]
+    cells = cells.set(cells.is_in(list(MISSING_WORDS)).fill_null(True), None)
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() == cells.null_count():
         return _from_numbers(numbers.to_numpy(), as_dates)

@@ -8,13 +8,15 @@ from nonself.detectors.ordered.habits import Followed, Habits
 from nonself.detectors.ordered.timestamps import DAY, HOUR, WEEK
 
 TELLING = 0.8  # of its limit: a weaker sign is named only if the row has no stronger
+GIVEN_OTHERS = "given the other columns"
 _ONE_SIDED = 1.3  # units: a running mean of misses this large is a shift, not noise
 _LASTING = [f.SHIFT, f.CREEP, f.NOISY, f.QUIET, f.SHAPE, f.APART]
 _JOINT = [f.BREAK, f.APART]
 _WORDS = {
     f.JUMP: "from the rows before",
-    f.BREAK: "given the other columns",
-    f.APART: "given the other columns",
+    f.BREAK: GIVEN_OTHERS,
+    f.APART: GIVEN_OTHERS,
+    f.EMPTY: "",
     f.FROZEN: "but it is frozen",
     f.NOISY: "but it is noisier than usual",
     f.QUIET: "but it is quieter than usual",
@@ -79,7 +81,7 @@ def column_reasons(
         [
             Reason(
                 names[j],
-                value,
+                value if value == value else None,
                 "a change" if kind == f.FROZEN else usual,
                 weight,
                 _context(kind, high, words[j]),
@@ -101,6 +103,7 @@ def _telling_signs(signs: np.ndarray, sizes: np.ndarray, shift_limits: np.ndarra
     is_shifted = sizes[..., f.SHIFT] * shift_limits > _ONE_SIDED
     kinds[is_shifted & np.isin(kinds, (f.NOISY, f.SHAPE))] = f.SHIFT
     kinds[sizes[..., f.FROZEN] >= np.minimum(1, sizes.max(axis=2))] = f.FROZEN
+    kinds[sizes[..., f.EMPTY] > 0] = f.EMPTY
     return kinds
 
 

@@ -14,12 +14,14 @@ from nonself.base.kinds import HasLandmarks, SequenceModel, Teachable
 from nonself.bayes.belief import AlarmChance, alarm_chance
 from nonself.checks.errors import InputError
 from nonself.data.columns import Columns, factorize, fold, locate_columns
+from nonself.detectors.ordered.in_time import InTime
 from nonself.detectors.sequences.symbols import read_rows
 from nonself.report.html import page, score_cards
 from nonself.report.html.explorer import Explorer
 from nonself.report.html.kept import KeptRows
 from nonself.report.html.layout import Layout
 from nonself.report.html.page import Fact, percent
+from nonself.report.html.timeline import Timeline
 from nonself.stats.chance import AlarmCount
 from nonself.triage.patterns import PatternFinder, Patterns
 from nonself.triage.traits import frame_of, schema_of
@@ -46,6 +48,7 @@ class ScoreReport:
         self.rows = KeptRows(schema_of(model), ids, NORMAL, [sequence] if sequence else [])
         self._finder = PatternFinder(model)
         self._found_at = dict.fromkeys((0.001, 0.01, 0.05), 0)
+        self._timeline = Timeline(model) if isinstance(model, InTime) and model.is_ordered else None
 
     def add(
         self,
@@ -53,13 +56,17 @@ class ScoreReport:
         assessed: Mapping[str, np.ndarray],
         rows: np.ndarray | None = None,
         truth: Sequence[str | None] | None = None,
+        source: Any = None,
     ) -> None:
         """Take the next rows, with what `model.assess` said about them.
 
         `rows` are their places in the table, from 0, if not all come. `truth` is their true labels.
+        `source` is the table that was scored, if `frame` has only some of its columns.
         """
         self.rows.add(frame, assessed, rows, truth)
         self._finder.add(self.rows.learned_part(frame), assessed, rows)
+        if self._timeline and "incident" in assessed:
+            self._timeline.add(frame if source is None else source, dict(assessed))
         for rate in self._found_at:
             self._found_at[rate] += int(np.count_nonzero(np.asarray(assessed["p_value"]) <= rate))
 
@@ -122,6 +129,7 @@ class ScoreReport:
         teach = shlex.quote(str(model_file or "MODEL")) if isinstance(model, Teachable) else None
         by_chance = "" if seen.is_excessive else score_cards.about(seen.expected)
         desk = explorer.render(after=[counts, causes], teach=teach, by_chance=by_chance)
+        sections = [self._timeline.html(), *sections] if self._timeline else sections
         page.write_page(path, title, subtitle, tiles, explorer.worst_row(), *said, *sections, desk)
 
     def _facts(self, seen: AlarmCount, estimated: bool) -> list[Fact]:
@@ -162,7 +170,7 @@ def report_on(model: Any, X: Any, ids: Sequence[str] = ()) -> ScoreReport:
     ids = [ids] if isinstance(ids, str) else ids or [n for n in names if fold(n) in skipped]
     report = ScoreReport(model, ids)
     frame = frame_of(schema, schema.read(X), partial(schema.texts, X))
-    report.add(frame.with_columns(*_id_columns(X, ids)), model.assess(X))
+    report.add(frame.with_columns(*_id_columns(X, ids)), model.assess(X), source=X)
     return report
 
 
