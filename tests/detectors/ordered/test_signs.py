@@ -133,6 +133,18 @@ def test_a_period_of_its_own_in_rows_with_no_time(period):
     assert alarms[:1_500].mean() < 0.02 and alarms[1_500:1_520].mean() > 0.7
 
 
+def test_a_tank_that_fills_at_its_own_pace_has_no_cycle_to_keep(timed):
+    rng, level, is_on, rows = np.random.default_rng(0), 3.0, 0, []
+    for demand in rng.normal(0.1, 0.005, N_ROWS):
+        is_on = int(level < 1.5 or (is_on and level < 4.5))
+        level += 0.25 * is_on - demand
+        rows.append((level, is_on, is_on * rng.normal(40, 0.5)))
+    table = timed(np.array(rows))
+    detector = fit(table)
+    assert not detector.notes_
+    assert (detector.predict(table[TRAINED:]) < 0).mean() < 0.02
+
+
 def test_silence_but_not_nights_or_a_clock_change(timed):
     steps = np.arange(24 * 6 * 40)
     steps = steps[steps // 6 % 24 < 10]

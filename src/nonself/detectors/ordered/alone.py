@@ -1,6 +1,6 @@
 """The witness that judges each row by itself: categories, empty cells and unusual combinations.
 
-It is the detector without time, on rows from which baselines, cycles and wandering are taken out.
+It is the detector without time, on rows from which baselines and wandering levels are taken out.
 """
 
 import copy
@@ -87,14 +87,12 @@ class Alone(Storable):
                 )
                 if reason.column in moved:
                     j, at = moved[reason.column]
-                    baseline, _, unit = rows.found.expected[row, :, j]
-                    expected = reason.expected
+                    seen, expected = rows.values[row, at], reason.expected
                     if isinstance(expected, float):
-                        level = (expected - habits.traits[f.MEAN, j]) / habits.traits[f.UNIT, j]
-                        expected = float(baseline + level * unit)
-                    reason = reason._replace(
-                        seen=schema.decode(at, rows.values[row, at]), expected=expected
-                    )
+                        miss = (rows.found.adjusted[row, at] - expected) / habits.traits[f.UNIT, j]
+                        baseline, *_, unit = rows.found.expected[row, :, j]
+                        expected = float(seen - miss * unit if seen == seen else baseline)
+                    reason = reason._replace(seen=schema.decode(at, seen), expected=expected)
                 reasons[place] = reason
         return told
 

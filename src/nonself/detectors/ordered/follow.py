@@ -26,11 +26,12 @@ N_SIGNS = len(RATES)
     SWELL,  # how much the unit grows for each unit that a cycle stands above its mean
     TRAIL,  # how far a column that keeps rising is ahead of its baseline, in units
     SPREAD,  # of deviations from the baseline, in units
+    SPAN,  # the same with the cycle left in
     OWN_MISS,  # the usual miss of a forecast, and of one from the other columns, in their units
     JOINT_MISS,
     JOINT_UNIT,  # from a break with the other columns to units
-) = range(13)
-N_TRAITS = 13
+) = range(14)
+N_TRAITS = 14
 
 # What is kept for each entity and column: the rows of `state`.
 (
@@ -42,6 +43,7 @@ N_TRAITS = 13
     LAST,
     RUN,  # how many rows have repeated the last value
     EMPTY_RUN,
+    HEIGHT,  # the last value above the baseline, in units, with its cycle left in
     BACK_1,  # the last two deviations, and what was forecast for the last
     BACK_2,
     FORECAST,
@@ -49,8 +51,8 @@ N_TRAITS = 13
     LAST_TURN,
     OWN_ROUGHNESS,
     OWN_TURNS,
-) = range(15)
-N_STATES = 15
+) = range(16)
+N_STATES = 16
 
 # What is kept for each entity: the columns of `pace`.
 TIME, LOCAL, STEP, STEP_WEIGHT, STANDING, WARINESS = range(6)
@@ -107,8 +109,11 @@ def _step(
     centre = state[BASE, j] + season
     deviation = x - centre
     gain = traits[FOLLOW, j]
+    trail, per_scale = traits[TRAIL, j] * scale, 1 / scale
+    height = (deviation + season - trail) * per_scale
     if weight < most:
         doubt += 1 / weight - 1 / most
+        height /= np.sqrt(1 + (1 / weight - 1 / most) * traits[SPAN, j] ** 2)
         gain = max(gain, 1 / (weight + 1))
         state[BASE_WEIGHT, j] = weight + 1
     trust = 1.0 if doubt == 0 else 1 / np.sqrt(1 + doubt * traits[SPREAD, j] ** 2)
@@ -116,12 +121,14 @@ def _step(
     unit = scale
     if season:
         unit = max(scale + traits[SWELL, j] * season, LEAST_SWELL * scale)
-    expected[2, j], per_scale = unit, 1 / unit
+        per_scale = 1 / unit
+    expected[2, j], expected[3, j] = unit, scale
     per_unit = trust * per_scale
     scale_weight = state[SCALE_WEIGHT, j]
     if scale_weight < SETTLED:
         per_unit /= _student(scale_weight)
-    trail = traits[TRAIL, j] * scale
+        height /= _student(scale_weight)
+    state[HEIGHT, j] = _clip(height + traits[TRAIL, j], 1e9)
     level = _clip((deviation - trail) * per_unit + traits[TRAIL, j], 1e9)
     news[LEVEL, j] = level
     expected[0, j] = expected[1, j] = centre
@@ -183,28 +190,31 @@ def _step(
 
 @vector_kernel
 def _relate(
-    levels: np.ndarray,
+    heights: np.ndarray,
     related: np.ndarray,
     relation: np.ndarray,
     traits: np.ndarray,
     news: np.ndarray,
     work: np.ndarray,
 ) -> None:
-    """How far each related column is from what the others say. Empty ones widen the doubt."""
+    """How far each related column is from what the others say. Empty ones widen the doubt.
+
+    Cycles are left in: a flow follows its pump even when both are out of step with the clock.
+    """
     size, n_empty = len(related), 0
     for a in range(size):
-        level = levels[related[a]]
-        n_empty += level != level
-        work[a] = level if level == level else 0.0
+        height = heights[related[a]]
+        n_empty += height != height
+        work[a] = height if height == height else 0.0
     for a in range(size):
         j = related[a]
-        if levels[j] == levels[j]:
+        if heights[j] == heights[j]:
             miss, doubt = 0.0, 1.0
             for b in range(size):
                 miss += relation[a, b] * work[b]
             for b in range(size if n_empty else 0):
-                if levels[related[b]] != levels[related[b]]:
-                    doubt += (relation[a, b] * traits[SPREAD, related[b]]) ** 2
+                if heights[related[b]] != heights[related[b]]:
+                    doubt += (relation[a, b] * traits[SPAN, related[b]]) ** 2
             miss = miss / np.sqrt(doubt) if n_empty else miss
             news[BREAK, j] = miss
             news[APART, j] = min(miss * miss, CLIP**2) - traits[JOINT_MISS, j]
@@ -259,13 +269,19 @@ def follow(
     """Take rows in order, and fill the last four arrays. The four before them carry on.
 
     `totals` gets a row's soft sum, its wait in usual steps, its usual step, and the wait in
-    seconds. `expecteds` gets each cell's baseline, forecast and unit.
+    seconds. `expecteds` gets each cell's baseline, forecast and units.
     """
     width = len(columns)
     flat_news = np.empty(N_SIGNS * width, dtype=np.float32)
     news = flat_news.reshape(N_SIGNS, width)
-    scratch = np.zeros((4, width))
-    levels, season, doubt, work = scratch[0], scratch[1], scratch[2], scratch[3]
+    scratch = np.zeros((5, width))
+    levels, heights, season, doubt, work = (
+        scratch[0],
+        scratch[1],
+        scratch[2],
+        scratch[3],
+        scratch[4],
+    )
     places = np.empty(len(seasons), dtype=np.int64)
     for row in range(len(values)):
         entity = who[row]
@@ -316,22 +332,22 @@ def follow(
             adjusted[row, j] = values[row, j]
         for j in range(width):
             x = values[row, columns[j]]
-            if abs(x) < HUGE and not is_repeat:
+            is_filled = abs(x) < HUGE
+            if is_filled and not is_repeat:
                 levels[j] = _step(x, season[j], doubt[j], j, traits, state, news, expected)
-                if traits[UNIT, j] > 0:
-                    adjusted[row, columns[j]] = traits[MEAN, j] + levels[j] * traits[UNIT, j]
             else:
-                levels[j], expected[2, j] = np.nan, state[SCALE, j]
+                levels[j] = np.nan
                 state[EMPTY_RUN, j] += not is_repeat
                 news[EMPTY, j] = state[EMPTY_RUN, j]
                 expected[0, j] = expected[1, j] = state[BASE, j] + season[j]
-                if is_repeat and traits[UNIT, j] > 0 and x == x:
-                    level = means[entity, LEVEL * width + j]
-                    adjusted[row, columns[j]] = traits[MEAN, j] + level * traits[UNIT, j]
+                expected[2, j] = expected[3, j] = state[SCALE, j]
+            heights[j] = state[HEIGHT, j] if is_filled else np.nan
+            if is_filled and traits[UNIT, j] > 0:
+                adjusted[row, columns[j]] = traits[MEAN, j] + heights[j] * traits[UNIT, j]
         if is_repeat:  # a row that was logged twice brings no news, and scores as it did
             flat_news[:] = means[entity]
         elif len(related):
-            _relate(levels, related, relation, traits, news, work)
+            _relate(heights, related, relation, traits, news, work)
 
         for at in range(len(seasons)):
             j, place = int(seasons[at, COLUMN]), places[at]

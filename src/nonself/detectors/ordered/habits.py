@@ -46,8 +46,9 @@ class Followed(NamedTuple):
     Attributes
     ----------
     signs : by row, sign and number column, as shares of their limits
-    expected : by row: each number column's baseline, its forecast and its unit
-    adjusted : the rows with each entity's baseline, the cycles and wandering levels taken out
+    expected : by row: each number column's baseline, its forecast, its unit at this point
+        of its cycle, and its plain unit
+    adjusted : the rows with each entity's baseline and wandering levels taken out
     totals : by row: the signs to the 8th power, summed; the wait since the entity's last row, in
         steps; its usual step; and the wait in seconds
     """
@@ -92,7 +93,7 @@ class Habits(Storable):
         width = len(self.columns)
         return Followed(
             np.empty((n_rows, f.N_SIGNS * width), dtype=np.float32),
-            np.empty((n_rows, 3, width)),
+            np.empty((n_rows, 4, width)),
             np.empty((n_rows, n_values)),
             np.empty((n_rows, 4)),
         )

@@ -38,13 +38,13 @@ def learn(nature: Nature, is_used: np.ndarray | None = None) -> tuple[Habits, Pa
     misses = _learn_forecasts(log, deviations, traits)
     differs |= _learn_units(nature, rest, misses, deviations, traits, states)
     differs = (differs & ~nature.switches) | (traits[f.FOLLOW] > 0)
-    differs[list(nature.cycles)] = True
     traits[f.UNIT] = np.where(differs, states[-1, f.SCALE], 0)
     units = states[log.who, f.SCALE]
     if some := list(nature.cycles):
-        heights = (cells - rest)[:, some] / units[:, some]
-        traits[f.SWELL, some] = swells = _learn_swells(heights, misses[:, some] / units[:, some])
-        units[:, some] *= np.maximum(1 + swells * heights, f.LEAST_SWELL)
+        heights = tamed((deviations + cells - rest) / units)
+        tides = (cells - rest)[:, some] / units[:, some]
+        traits[f.SWELL, some] = swells = _learn_swells(tides, misses[:, some] / units[:, some])
+        units[:, some] *= np.maximum(1 + swells * tides, f.LEAST_SWELL)
     levels, misses = tamed(deviations / units), (misses / units).clip(-f.CLIP, f.CLIP)
     traits[f.TRAIL] = filled_mean(levels) * nature.wanders
     traits[f.SPREAD] = np.maximum(np.sqrt(filled_mean(levels**2)), 1)
@@ -52,7 +52,9 @@ def learn(nature: Nature, is_used: np.ndarray | None = None) -> tuple[Habits, Pa
     turns = misses - _recent_mean(misses)
     states[:, f.OWN_ROUGHNESS] = filled_mean(np.abs(turns))
     states[:, f.OWN_TURNS] = filled_mean(np.sign(turns) * log.before(np.sign(turns)))
-    _learn_relation(nature, levels, habits)
+    heights = heights if nature.cycles else levels
+    traits[f.SPAN] = np.maximum(np.sqrt(filled_mean(heights**2)), 1)
+    _learn_relation(nature, heights, habits)
     return habits, past
 
 
@@ -139,7 +141,7 @@ def _deviations_as_followed(log: Log, cells: np.ndarray, habits: Habits, past: P
     trial.states[:-1, f.SCALE] = trial.states[:-1, f.LEAST_SCALE] = (
         standardise(log, cells)[1] + 1e-100
     )
-    habits.traits[f.SPREAD] = 1
+    habits.traits[[f.SPREAD, f.SPAN]] = 1
     found = habits.follow(trial, log.values, Times(log.seconds, log.local), log.who)
     deviations = cells - found.expected[:, 0]
     is_first = (log.position == 0) | (found.totals[:, 1] > f.LONG_GAP)
@@ -198,11 +200,11 @@ def _learn_units(
     return between > 0.01
 
 
-def _learn_swells(heights: np.ndarray, misses: np.ndarray) -> np.ndarray:
+def _learn_swells(tides: np.ndarray, misses: np.ndarray) -> np.ndarray:
     """Busy hours are noisier than quiet ones: regress the size of a miss on the cycle."""
     sizes = np.minimum(np.abs(misses), 2 * f.CLIP)
     excess = sizes / np.maximum(filled_mean(sizes), 1e-9) - 1
-    return filled_mean(heights * excess) / (filled_mean(heights**2) + 1)
+    return filled_mean(tides * excess) / (filled_mean(tides**2) + 1)
 
 
 def _recent_mean(misses: np.ndarray) -> np.ndarray:
@@ -214,13 +216,13 @@ def _recent_mean(misses: np.ndarray) -> np.ndarray:
     return recent
 
 
-def _learn_relation(nature: Nature, levels: np.ndarray, habits: Habits) -> None:
+def _learn_relation(nature: Nature, heights: np.ndarray, habits: Habits) -> None:
     """Regress each column on the others, where they explain most of it."""
     traits = habits.traits
-    levels = levels[(levels == levels).any(axis=1)]
+    heights = heights[(heights == heights).any(axis=1)]
 
     def precision(columns: np.ndarray) -> np.ndarray:
-        some = levels[:, columns] / traits[f.SPREAD, columns]
+        some = heights[:, columns] / traits[f.SPAN, columns]
         is_filled = some == some
         if 2 * (is_whole := is_filled.all(axis=1)).sum() > len(some):
             some, is_filled = some[is_whole], is_filled[is_whole]
@@ -232,17 +234,18 @@ def _learn_relation(nature: Nature, levels: np.ndarray, habits: Habits) -> None:
 
     if nature.related is None:
         varied = np.flatnonzero(nature.spreads.any(axis=0))[:_MOST_RELATED]
-        varied = varied[: len(varied) * (len(levels) > 3 * len(varied))]
-        left = 1 / np.diag(precision(varied)) / (1 - len(varied) / (len(levels) + 1))
-        spreads = filled_mean(levels[:, varied] ** 2) / traits[f.SPREAD, varied] ** 2
+        varied = varied[: len(varied) * (len(heights) > 3 * len(varied))]
+        left = 1 / np.diag(precision(varied)) / (1 - len(varied) / (len(heights) + 1))
+        spreads = filled_mean(heights[:, varied] ** 2) / traits[f.SPAN, varied] ** 2
+        spreads *= np.minimum(traits[f.SPREAD] / traits[f.SPAN], 1)[varied] ** 2
         nature.related = varied[left < (1 - _RELATED) * spreads]
         if len(nature.related):  # any column may help to foretell them
             nature.related = varied
     related = habits.related = nature.related
     weights = precision(related)
-    habits.relation = weights / np.sqrt(np.diag(weights))[:, None] / traits[f.SPREAD, related]
+    habits.relation = weights / np.sqrt(np.diag(weights))[:, None] / traits[f.SPAN, related]
     traits[f.JOINT_UNIT, related] = 1 / np.diag(habits.relation)
-    whole = levels[:, related]
+    whole = heights[:, related]
     misses = whole[np.isfinite(whole).all(axis=1)] @ habits.relation.T
     traits[f.JOINT_MISS, related] = (
         filled_mean(np.minimum(misses**2, f.CLIP**2)) if len(misses) else 1

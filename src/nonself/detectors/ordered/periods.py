@@ -12,6 +12,7 @@ _MOST_IN_CYCLE = 10_080  # the minutes of a week
 _WIDTHS = np.flatnonzero(86_400 % np.arange(1, 86_401) == 0) + 1.0  # the seconds that divide a day
 _SEARCHED_STEPS = 16_384
 _FEWEST_CYCLES = 5  # of a period that the calendar does not suggest
+_MOST_SLIPS = 0.25
 _SURE = 4.0  # standard errors
 _LEAST_GAIN, _LEAST_FOUND_GAIN = 0.03, 0.2  # shares of the variance
 
@@ -61,7 +62,8 @@ def find_cycle(log: Log, cells: np.ndarray, is_dated: bool, most_slots: int) -> 
         steps = found / step
         size = min(most_slots, round(steps) if steps == round(steps) else max(round(steps), 64))
         cycle = _fit_layers(log, cells, Cycle(found / size, origin, []), [size], _LEAST_FOUND_GAIN)
-        tried.append(cycle._replace(gain=cycle.gain - _LEAST_GAIN))  # the calendar wins a tie
+        if cycle.layers and _share_of_slips(log, cells, cycle) < _MOST_SLIPS:
+            tried.append(cycle._replace(gain=cycle.gain - _LEAST_GAIN))  # the calendar wins a tie
     return max((cycle for cycle in tried if cycle.layers), key=lambda c: c.gain, default=None)
 
 
@@ -77,6 +79,19 @@ def profile(log: Log, cells: np.ndarray, cycle: Cycle) -> tuple[np.ndarray, np.n
     shortest = min(cycle.layers)
     counts = np.bincount(turns[rest == rest] % shortest.n_slots, minlength=shortest.n_slots)
     return total, np.tile(_smooth(counts[None], shortest.smoothing)[0], size // shortest.n_slots)
+
+
+def _share_of_slips(log: Log, cells: np.ndarray, cycle: Cycle) -> float:
+    """How much of what a cycle leaves is its coming early or late, as a tank's filling does."""
+    shapes, size = profile(log, cells, cycle)[0], cycle.n_slots
+    rounds, places = np.divmod(cycle.turns(log), size)
+    rest = _less_trend(log, cells, size * cycle.width) - shapes[log.who, places]
+    slopes = (np.roll(shapes, -1, axis=1) - np.roll(shapes, 1, axis=1))[log.who, places]
+    rest, slopes = np.nan_to_num(rest), slopes * (rest == rest)
+    starts = np.flatnonzero(np.diff(rounds, prepend=rounds[0]) | (log.position == 0))
+    along, length = (np.add.reduceat(slopes * part, starts) for part in (rest, slopes))
+    explained = (along**2 / (length + 1e-300)).sum() / (rest @ rest + 1e-300)
+    return float(explained - len(starts) / len(cells))
 
 
 def _fit_layers(log: Log, cells: np.ndarray, cycle: Cycle, sizes: list[int], least: float) -> Cycle:

@@ -60,7 +60,7 @@ def column_reasons(
     rows, picked = np.arange(len(cells))[:, None], np.argsort(-weights, axis=1)[:, :top]
     signs, sizes = signs[rows, :, picked], sizes[rows, :, picked]
     kinds = _telling_signs(signs, sizes, habits.limits[f.SHIFT, picked])
-    seen, (baseline, forecast, unit) = (
+    seen, (baseline, forecast, _, unit) = (
         cells[rows, picked],
         found.expected[rows, :, picked].transpose(2, 0, 1),
     )

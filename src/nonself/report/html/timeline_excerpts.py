@@ -48,7 +48,11 @@ class Excerpts:
     def expected(self, found: Followed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         width = len(self.names)
         misses = found.signs[:, f.BREAK * width : (f.BREAK + 1) * width]
-        return found.expected[:, 0].copy(), misses.copy(), found.expected[:, 2].copy()
+        return (
+            found.expected[:, 0].copy(),
+            misses * found.expected[:, 3],
+            found.expected[:, 2].copy(),
+        )
 
     def add(self, rows: Traced, shown: dict[int, Incident]) -> None:
         self._held.append(rows._replace(values=rows.values[:, self.habits.columns]))
@@ -116,7 +120,7 @@ class Excerpts:
             seen, expected, spread = rows.values[:, j], rows.baselines[:, j], traits[f.SPREAD, j]
             if is_joint and np.isfinite(limit := self.habits.limits[f.BREAK, j]):
                 spread = traits[f.JOINT_UNIT, j]
-                expected = seen - rows.joint_misses[:, j] * limit * spread * rows.units[:, j]
+                expected = seen - rows.joint_misses[:, j] * limit * spread
             parts += [seen, expected, _BAND * spread * rows.units[:, j]]
         fresh = np.column_stack(parts)
         self._found[number] = columns, _thin(fresh if table is None else np.vstack([table, fresh]))
