@@ -110,3 +110,13 @@ def test_hotellings_peer_is_the_squared_mahalanobis_distance():
     normal, new = np.split(rng.normal(size=(320, 4)) @ rng.normal(size=(4, 4)), [300])
     expected = EmpiricalCovariance().fit(normal).mahalanobis(new)
     np.testing.assert_allclose(-HotellingPeer().fit(normal).score_samples(new), expected)
+
+
+def test_undated_rows_are_split_in_time_only_if_they_resemble_their_neighbours():
+    log = wandering_log().drop("day")
+    shuffled = log.sample(600, shuffle=True, seed=0)
+    splits = [
+        workflows.evaluate(table).split.is_in_time
+        for table in (log, shuffled, shuffled.sort("b"), shuffled.sort("label"))
+    ]
+    assert splits == [True, False, False, False]

@@ -37,6 +37,26 @@ class Updatable(Protocol):
 
 
 @runtime_checkable
+class Ordered(Protocol):
+    """Says whether a row's answers depend on the rows around it."""
+
+    @property
+    def is_ordered(self) -> bool: ...
+
+
+@runtime_checkable
+class KeepsHistory(Ordered, Protocol):
+    """Can be given a `time` and an `entity`, and then judges a row against its own past."""
+
+    time: Any
+    entity: str | None
+    false_incidents: str | None
+
+    def stream(self, take_late: bool = False) -> Any: ...
+    def incidents(self, X: Any) -> "dict[str, np.ndarray]": ...
+
+
+@runtime_checkable
 class HasLandmarks(Protocol):
     """Has rows of its own to put on a map, each with a label."""
 

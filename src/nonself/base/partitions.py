@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from nonself.base.kinds import Ordered
 from nonself.checks.errors import InputError, import_extra
 from nonself.stats.sampling import Reservoir, sample_size, share_out, take_census
 
@@ -55,7 +56,7 @@ def over_partitions(method: Method) -> Method:
         import dask
 
         model._require_fitted()
-        if getattr(model, "is_ordered", False):  # its answers depend on the neighbouring rows
+        if isinstance(model, Ordered) and model.is_ordered:
             return method(model, X.compute(), *arguments, **options)
         shared = dask.delayed(functools.partial(spread, model), traverse=False)
         answer = dask.delayed(_answer_if_filled)

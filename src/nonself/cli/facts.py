@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from nonself.base.kinds import KeepsHistory
 from nonself.cli import terminal
 from nonself.stats.calibration import DEFAULT_RATE, rows_needed
 
@@ -16,6 +17,8 @@ def role_facts(roles: dict[str, str]) -> list[tuple[str, str]]:
         "number": ("Numbers", ""),
         "category": ("Categories", ""),
         "sequence": ("Sequences", ""),
+        "time": ("Time", ""),
+        "entity": ("Entity", ""),
         "identifier": ("Identifiers", carried),
         "date": ("Dates", carried),
         "label": ("Label", " (not learned from)"),
@@ -50,7 +53,9 @@ def rate_fact(model: Any, estimated: bool = False) -> tuple[str, str]:
     """The false-alarm rate in force, and where it comes from."""
     rate = model.false_alarm_rate_
     origins = ["an estimate, as no rows are known to be normal"] if estimated else []
-    if model.false_alarm_rate == "auto":
+    if isinstance(model, KeepsHistory) and model.false_incidents is not None:
+        origins.append(f"for false incidents at {model.false_incidents}")
+    elif model.false_alarm_rate == "auto":
         too_few = f"auto: the smallest that these rows support; 1% needs {rows_needed(0.01)} rows"
         origins.append(too_few if rate > DEFAULT_RATE else "auto")
     return "False-alarm rate", terminal.percent(rate) + (

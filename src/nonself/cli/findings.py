@@ -1,12 +1,14 @@
 """The summary of a run of `score` or `scan`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nonself.cli import facts, terminal
 
 if TYPE_CHECKING:
     from nonself.workflows import Findings
+
+_INCIDENT_COLUMNS = ("incident", "entity", "start", "end", "rows", "verdict", "reasons")
 
 
 def counts(found: "Findings") -> list[tuple[str, object]]:
@@ -17,13 +19,38 @@ def counts(found: "Findings") -> list[tuple[str, object]]:
         return verdicts
     share = terminal.percent(found.n_alarms / max(1, found.n_rows))
     alarms = f"{found.n_alarms:,} ({share}), {_against(found.count.expected)}"
-    return [facts.rate_fact(found.model, found.is_estimate), ("Alarms", alarms), *verdicts]
+    lines: list[tuple[str, object]] = [facts.rate_fact(found.model, found.is_estimate)]
+    if found.incidents is not None:
+        lines.append(
+            ("Incidents", f"{len(found.incidents):,}, {_against(found.expected_incidents)}")
+        )
+    return [*lines, ("Alarms", alarms), *verdicts]
 
 
 def print_alarms(found: "Findings") -> None:
     """From the few things to decide down to single rows."""
+    if found.incidents is None:
+        _print_patterns(found)
+        _print_oddest(found)
+        return
+    if worst := found.worst_incidents():
+        total = len(found.incidents)
+        some = f"The worst {len(worst):,} of {total:,} incidents:"
+        terminal.say("", some if len(worst) < total else "The incidents, worst first:")
+        header = [name for name in _INCIDENT_COLUMNS if name in found.incidents.columns]
+        terminal.table(header, [[_cell(row, name) for name in header] for row in worst])
+    if found.entities is not None and found.top and len(found.entities):
+        shown, total = found.entities.head(found.top), len(found.entities)
+        some = f"The worst {len(shown):,} of {total:,} entities:"
+        terminal.say("", some if len(shown) < total else "The entities, worst first:")
+        terminal.table([found.model.entity, *shown.columns[1:-1], "peak score"], shown.rows())
     _print_patterns(found)
-    _print_oddest(found)
+
+
+def _cell(incident: dict[str, Any], name: str) -> object:
+    """A time that is a number, such as a year or Unix time, keeps all its digits."""
+    cell = incident[name]
+    return str(cell).removesuffix(".0") if name in ("start", "end") else cell
 
 
 def _print_patterns(found: "Findings") -> None:

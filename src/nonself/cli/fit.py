@@ -12,6 +12,11 @@ def fit(
     sequence: options.Sequence = None,
     false_alarm_rate: options.FalseAlarmRate = None,
     suspect_share: options.SuspectShare = None,
+    time: options.Time = (),
+    in_order: options.InOrder = False,
+    entity: options.Entity = None,
+    day_first: options.DayFirst = None,
+    false_incidents: options.FalseIncidents = None,
     ids: options.Ids = (),
     ignore: options.Ignore = (),
     categories: options.Categories = (),
@@ -35,6 +40,7 @@ def fit(
         false_alarm_rate=options.read_rate(false_alarm_rate),
         suspect_share=options.read_share(suspect_share, "--suspect-share"),
         random_state=seed,
+        **methods.timing(time, in_order, entity, day_first, false_incidents),
     )
     learned = workflows.fit(
         workflows.Source(table, (), decimal, sheet, scheduler, separator, encoding),

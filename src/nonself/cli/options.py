@@ -174,6 +174,49 @@ Sequence = Annotated[
         help="Look only at this column, which holds a string or a list of words in each row.",
     ),
 ]
+Time = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--time",
+        metavar="COL",
+        help="The timestamp: judge each row against its own past too. "
+        "Give it twice for a date and a time column.",
+        show_default=False,
+    ),
+]
+InOrder = Annotated[
+    bool,
+    Parameter(
+        name="--in-order",
+        help="Like --time, for rows with no timestamp that stand oldest first.",
+        show_default=False,
+    ),
+]
+Entity = Annotated[
+    str | None,
+    Parameter(
+        name="--entity",
+        metavar="COL",
+        help="The machine or account: each has its own baseline and history.",
+    ),
+]
+FalseIncidents = Annotated[
+    str | None,
+    Parameter(
+        name="--false-incidents",
+        metavar="RATE",
+        help="With --time, in place of a rate for rows: at most so many, such as 1/day or 2/week.",
+    ),
+]
+Incidents = Annotated[
+    Path | None,
+    Parameter(
+        name="--incidents",
+        metavar="FILE",
+        allow_leading_hyphen=True,
+        help="Write a table of the incidents: the alarms that belong together.",
+    ),
+]
 DayFirst = Annotated[
     bool | None,
     Parameter(

@@ -1,5 +1,7 @@
 """`nonself scan`"""
 
+from typing import Any
+
 from nonself.cli import options, terminal
 
 
@@ -10,10 +12,16 @@ def scan(
     output: options.Output = None,
     report: options.Report = None,
     save_model: options.SaveModel = None,
+    incidents: options.Incidents = None,
     brief: options.Brief = False,
     top: options.Top = options.TOP,
     false_alarm_rate: options.FalseAlarmRate = None,
     suspect_share: options.SuspectShare = None,
+    time: options.Time = (),
+    in_order: options.InOrder = False,
+    entity: options.Entity = None,
+    day_first: options.DayFirst = None,
+    false_incidents: options.FalseIncidents = None,
     ids: options.Ids = (),
     ignore: options.Ignore = (),
     categories: options.Categories = (),
@@ -38,6 +46,7 @@ def scan(
         false_alarm_rate=options.read_rate(false_alarm_rate),
         suspect_share=options.read_share(suspect_share, "--suspect-share"),
         random_state=seed,
+        **methods.timing(time, in_order, entity, day_first, false_incidents),
     )
     found = workflows.scan(
         workflows.Source(table, (), decimal, sheet, scheduler, separator, encoding),
@@ -46,11 +55,13 @@ def scan(
         report=report,
         save_model=save_model,
         roles=options.read_roles(ids, ignore, categories, numbers),
+        incidents=incidents,
         brief=brief,
         top=top,
         seed=seed,
     )
-    with terminal.aside(output == STREAM):
+    learned: Any = found.learned
+    with terminal.aside(STREAM in (output, incidents)):
         if json:
             files = {"output": output, "report": report, "model": save_model}
             terminal.print_json(found.as_json() | files)
@@ -58,10 +69,12 @@ def scan(
         terminal.facts(
             [
                 ("Rows read", found.n_rows),
-                *facts.learned_facts(found.learned),
+                *facts.learned_facts(learned),
                 *findings.counts(found),
-                *findings.written(scored_table=output, report=report, model=save_model),
+                *findings.written(
+                    scored_table=output, incident_table=incidents, report=report, model=save_model
+                ),
             ]
         )
-        facts.print_notes(found.learned.notes)
+        facts.print_notes(learned.notes)
         findings.print_alarms(found)

@@ -14,6 +14,19 @@ Confirmed = Annotated[
         help='Rows with a label each. "normal" marks a false alarm; an empty label is skipped.',
     ),
 ]
+Incidents = Annotated[
+    tuple[int, ...],
+    Parameter(
+        name="--incident",
+        metavar="NUMBER",
+        help="Teach this incident of a log as a whole. Repeat it for more.",
+        show_default=False,
+    ),
+]
+Name = Annotated[
+    str | None,
+    Parameter(name="--as", metavar="LABEL", help='The kind of --incident, or "normal".'),
+]
 Forget = Annotated[
     tuple[str, ...],
     Parameter(
@@ -28,6 +41,8 @@ def teach(
     /,
     *,
     label: options.Label = "label",
+    incidents: Incidents = (),
+    name: Name = None,
     forget: Forget = (),
     output: options.ChangedModel = None,
     decimal: options.Decimal = None,
@@ -40,7 +55,15 @@ def teach(
     from nonself.cli import facts
 
     source = table and workflows.Source(table, (), decimal, sheet, None, separator, encoding)
-    done = workflows.teach(model_file, source, label=label, forget=forget, output=output)
+    done = workflows.teach(
+        model_file,
+        source,
+        label=label,
+        incidents=incidents,
+        name=name,
+        forget=forget,
+        output=output,
+    )
     output = output or model_file
     if json:
         terminal.print_json(done.as_json() | {"model": output})

@@ -16,14 +16,17 @@ class Sample:
     frame: pl.DataFrame
     n_rows: int
     rows: np.ndarray
+    is_latest: bool = False  # the last rows of a log, and not a random draw
 
     @property
     def is_whole(self) -> bool:
         return self.frame.height == self.n_rows
 
     def __str__(self) -> str:
-        drawn = "" if self.is_whole else f" (a random sample of {self.frame.height:,} was used)"
-        return f"{self.n_rows:,}{drawn}"
+        if self.is_whole:
+            return f"{self.n_rows:,}"
+        part = "the latest {:,} were" if self.is_latest else "a random sample of {:,} was"
+        return f"{self.n_rows:,} ({part.format(self.frame.height)} used)"
 
 
 class Pool:

@@ -9,7 +9,7 @@ from .learning import fit as fit
 from .learning import update as update
 from .progress import Listener as Listener
 from .progress import listening as listening
-from .scoring import scan as scan
+from .scanning import scan as scan
 from .scoring import score as score
 from .source import Source as Source
 from .teaching import Taught as Taught

@@ -3,65 +3,117 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
+from nonself import io
 from nonself.base.detector import NORMAL
 from nonself.checks.errors import InputError
 from nonself.triage.traits import read_traits
-from nonself.workflows import models
+from nonself.workflows import logs, models, tables
 from nonself.workflows.findings import Findings
+from nonself.workflows.learning import Learned
+from nonself.workflows.outputs import check_outputs
 from nonself.workflows.pages import Page
 from nonself.workflows.progress import progress
 from nonself.workflows.source import STREAM, Source
 from nonself.workflows.streaming import Batch, scored_part, write_batches, writing
 
+TOP = 10
 _HELD_BYTES = 32 << 20
 
 
-def deliver(
-    batches: Iterable[Batch],
-    found: Findings,
-    page: Page,
-    source: Source,
-    output: Path | None,
-    keep: Sequence[str] | None,
-    is_live: bool = False,
-) -> None:
-    """Take in every batch. If they are `is_live`, each is written at once, with no pattern."""
-    batches = _noted(batches, found, page)
-    if output is None or is_live or not found.is_of_detector:
-        for _ in write_batches(batches, output, keep, source.text, source.path):
-            pass
-        return
-    # Patterns are known only after the last batch, so the table has to wait.
-    schema = models.schema_of(found.model)
-    with _Waiting(output) as waiting:
+@dataclass
+class Delivery:
+    """Where the scored rows of `source` go. The model is not shown the `hidden` columns."""
+
+    source: Source
+    output: Path | None
+    report: Path | None
+    incidents: Path | None
+    brief: bool
+    top: int
+    ids: Sequence[str] = ()
+    hidden: Sequence[str] = ()
+    sequence: str | None = None
+
+    def check(
+        self, model: Any, model_file: Path | None = None, save_model: Path | None = None
+    ) -> None:
+        """Refuse what could not be written, before any long work."""
+        if self.incidents is not None and not logs.has_incidents(model):
+            raise InputError("--incidents needs a model with --time, --in-order or --entity.")
+        inputs = [model_file, self.source.path]
+        check_outputs(inputs, self.report, save_model, table=self.output, other=self.incidents)
+
+    def take_in(
+        self,
+        model: Any,
+        batches: Iterable[Batch],
+        is_live: bool = False,
+        learned: Learned | None = None,
+    ) -> Findings:
+        """Take in every batch. If they come `is_live`, each is written at once, with no pattern."""
+        found = Findings(model, self.ids, self.top, self.hidden, learned)
+        self._page = Page(self.report, model, self.ids, self.sequence)
+        batches, source = self._noted(batches, found), self.source
+        keep = [*self.ids, *models.label_columns(model)] if self.brief else None
+        if self.output is not None and found.is_of_detector and not is_live:
+            self._write_with_patterns(batches, found, self.output, keep)
+        else:
+            for _ in write_batches(batches, self.output, keep, source.text, source.path):
+                pass
+        return found
+
+    def finish(
+        self, found: Findings, model_file: Path | None, notes: Sequence[str], **details: Any
+    ) -> None:
+        """Write the incidents and the page. `details` go to `ScoreReport.write`."""
+        if self.incidents is not None and found.incidents is not None:
+            io.write_table(found.incidents, self.incidents, like=self.source.path)
+        if self.report is not None:
+            self._page.write(
+                f"Alarms in {self.source.name}",
+                model_file=model_file and str(model_file),
+                patterns=found.patterns,
+                warnings=found.warnings,
+                notes=notes,
+                **details,
+            )
+
+    def _noted(self, batches: Iterable[Batch], found: Findings) -> Iterator[Batch]:
         for frame, assessed in batches:
-            rows = np.flatnonzero(assessed["verdict"] != NORMAL)
-            traits = read_traits(schema, found.visible(frame), assessed, rows)
-            waiting.put(scored_part(frame, assessed, output, keep, source.text))
-            waiting.put(traits.with_columns(row=rows))
-        with writing(output, source.path) as write, progress("Writing", found.n_rows) as advance:
-            while waiting.frames:
-                part, traits = waiting.take(), waiting.take()
-                numbers = pl.Series(found.patterns.match(traits), dtype=pl.Int64).replace(0, None)
-                write(part.with_columns(part["pattern"].scatter(traits["row"], numbers)))
-                advance(part.height)
+            tables.find_columns(frame, self.ids)
+            found.add(frame, assessed)
+            self._page.add(frame, assessed)
+            if found.is_of_detector:
+                assessed = assessed | {"pattern": np.zeros(frame.height, dtype=np.int64)}
+            yield frame, assessed
 
-
-def _noted(batches: Iterable[Batch], found: Findings, page: Page) -> Iterator[Batch]:
-    for frame, assessed in batches:
-        found.add(frame, assessed)
-        page.add(frame, assessed)
-        if found.is_of_detector:
-            assessed = assessed | {"pattern": np.zeros(frame.height, dtype=np.int64)}
-        yield frame, assessed
+    def _write_with_patterns(
+        self, batches: Iterable[Batch], found: Findings, output: Path, keep: Sequence[str] | None
+    ) -> None:
+        """Patterns are known only after the last batch, so the table has to wait."""
+        schema, source = models.schema_of(found.model), self.source
+        with _Waiting(output) as waiting:
+            for frame, assessed in batches:
+                rows = np.flatnonzero(assessed["verdict"] != NORMAL)
+                traits = read_traits(schema, found.visible(frame), assessed, rows)
+                waiting.put(scored_part(frame, assessed, output, keep, source.text))
+                waiting.put(traits.with_columns(row=rows))
+            with writing(output, source.path) as write, progress("Writing", found.n_rows) as bar:
+                while waiting.frames:
+                    part, traits = waiting.take(), waiting.take()
+                    numbers = pl.Series(found.patterns.match(traits), dtype=pl.Int64)
+                    cells = part["pattern"].scatter(traits["row"], numbers.replace(0, None))
+                    write(part.with_columns(cells))
+                    bar(part.height)
 
 
 class _Waiting(ExitStack):

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice
-from nonself.detectors.ordered import number_incidents
+from nonself.data.schema import Schema
+from nonself.detectors.ordered import find_time, number_incidents
 from nonself.io.sources import FilePath
+from nonself.stats.dependence import study_order
 from nonself.stats.pool import Sample
-from nonself.workflows import models, splits, tables
+from nonself.workflows import logs, models, splits, tables
 from nonself.workflows.editing import locked
 from nonself.workflows.measures import Cells, measure_incidents, measure_rows, spell_results
 from nonself.workflows.models import Roles
@@ -91,34 +94,42 @@ def evaluate(
     source = as_source(table, models.text_columns(model, roles))
     check_outputs([source.path], report, save_model, table=output)
     with recording() as notes:
-        sample = source.sample(seed, 2 * models.rows_to_sample(model.false_alarm_rate))
+        sample = logs.rows_to_learn(
+            source, model, seed, 2 * models.rows_to_sample(model.false_alarm_rate)
+        )
     frame, labels = sample.frame, tables.read_labels(sample.frame, label)
     is_normal, is_abnormal = splits.sort_labels(labels, list(map(str, np.ravel(normal))))
-    parts = _split(frame, is_normal, is_abnormal, split, day_first, seed)
+    if (timing := _order(model, frame, is_normal, roles, split, day_first)) is None:
+        parts = splits.split_at_random(is_normal, is_abnormal, seed)
+    else:
+        parts = splits.split_in_time(is_normal, is_abnormal, *timing)
     truth = is_abnormal[parts.test]
     with progress("Learning"), models.learning(model, frame, roles, source.units) as rows:
         train, test = rows[parts.train], rows[parts.test]
         model.fit(train)
     detectors = {type(model).__name__: model} | _peers(model, parts.is_in_time, seed)
     results = {}
-    entities = np.zeros(len(truth), dtype=np.int64)
+    taken = models.column_roles(model, frame.columns)
+    as_category = {name: "category" for name, role in taken.items() if role == "entity"}
+    entities = logs.read_entities(model, frame).gather(parts.test).rank("dense").to_numpy()
     codes = labels.gather(parts.test).rank("dense").to_numpy() * truth
     with progress("Evaluating", len(detectors)) as advance:
         for name, detector in detectors.items():
             if detector is not model:
-                detector.set_roles(model.roles_).fit(train)
+                detector.set_roles(model.roles_ | as_category).fit(train)
             normality = detector.score_samples(test)
             alarms = normality < detector.offset_
             results[name] = measure_rows(-normality, alarms, truth)
-            if parts.is_in_time and sample.is_whole:
+            if parts.is_in_time and (sample.is_whole or sample.is_latest):
                 raised = number_incidents(alarms, entities)
                 results[name] |= measure_incidents(raised, codes, entities)
             advance(1)
-    model.detection_rate_ = results[type(model).__name__]["detection_rate"]
-    taken = models.column_roles(model, frame.columns)
+    model.record_detection_rate(results[type(model).__name__]["detection_rate"])
     taken[tables.find_columns(frame, [label])[0]] = "label"
     kinds = Counter(labels.gather(parts.test[truth]).to_list())
-    done = Evaluation(model, sample, parts, taken, labels.null_count(), kinds, results, [])
+    done = Evaluation(
+        model, sample, parts, taken, labels.null_count(), kinds, results, list(model.notes_)
+    )
     if save_model is not None:
         with locked(save_model):
             models.save(model, save_model)
@@ -137,20 +148,39 @@ def evaluate(
     return done
 
 
-def _split(
-    frame: pl.DataFrame,
+def _order(
+    model: Any,
+    rows: pl.DataFrame,
     is_normal: np.ndarray,
-    is_abnormal: np.ndarray,
+    roles: Roles,
     split: str,
     day_first: bool | None,
-    seed: int,
-) -> splits.Split:
-    order = None if split == "random" else splits.find_order(frame, day_first)
-    if order is None and split == "time":
-        order = np.arange(frame.height), "in the order of the file"
-    if order is None:
-        return splits.split_at_random(is_normal, is_abnormal, seed)
-    return splits.split_in_time(is_normal, is_abnormal, *order)
+) -> tuple[np.ndarray, str] | None:
+    """The rows from the earliest on, and what tells, unless they are to be split at random."""
+    in_file = np.arange(rows.height)
+    if logs.is_log(model):
+        if split == "random":
+            raise InputError("Rows with a history cannot be split at random: leave out --split.")
+        by = (
+            "in the order of the file"
+            if model.time is True
+            else f"by {logs.spell_time(model.time)}"
+        )
+        return splits.in_order(logs.read_times(model, rows)), by
+    if split == "random":
+        return None
+    schema = None if models.reads_sequences(model) else Schema(rows, roles, unlabelled=True)
+    # A spreadsheet's day numbers are no timestamps, but they do give the order.
+    dates = [name for name, role in (schema.roles if schema else {}).items() if role == "date"]
+    dates = [name for name in dates if rows[name].dtype.is_numeric()]
+    time = find_time(rows) or next(iter(dates), None)
+    if time and (order := splits.find_order(rows, time, day_first)) is not None:
+        return order, f"by {logs.spell_time(time)}"
+    if split == "time":
+        return in_file, "in the order of the file"
+    if schema and study_order(schema.read(rows)[is_normal], schema.n_categories > 0).is_dependent:
+        return in_file, "as rows resemble their neighbours in the file"
+    return None
 
 
 def _peers(model: Any, is_in_time: bool, seed: int) -> dict[str, Any]:
@@ -158,9 +188,11 @@ def _peers(model: Any, is_in_time: bool, seed: int) -> dict[str, Any]:
         return {}
     from nonself.workflows import peers
 
+    is_budget = logs.is_log(model) and model.false_incidents is not None
+    rate = model.false_alarm_rate_ if is_budget else model.false_alarm_rate
     kinds = {"Isolation Forest": peers.ForestPeer, "Nearest neighbours": peers.NeighbourPeer}
     kinds |= {"Hotelling's T²": peers.HotellingPeer} if is_in_time else {}
-    return {name: kind(model.false_alarm_rate, seed) for name, kind in kinds.items()}
+    return {name: kind(rate, seed) for name, kind in kinds.items()}
 
 
 def _section(done: Evaluation) -> Any:

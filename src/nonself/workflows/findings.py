@@ -10,10 +10,11 @@ import polars as pl
 
 from nonself.base.detector import NORMAL
 from nonself.base.kinds import Updatable
+from nonself.detectors import ordered
 from nonself.stats.chance import AlarmCount
 from nonself.stats.pool import Pool
 from nonself.triage import PatternFinder
-from nonself.workflows import models, tables
+from nonself.workflows import logs, models, tables
 from nonself.workflows.changes import Change, find_change
 from nonself.workflows.streaming import Assessed
 from nonself.workflows.wording import percent
@@ -32,6 +33,7 @@ class Findings:
     ----------
     n_rows, n_alarms, verdicts : the counts
     oddest : the `top` alarms, each with its row number from 1, its identifiers and its results
+    incidents, entities : for a model with a time or an entity, a table of each. Otherwise None.
     patterns : a few short rules that between them hold most of the alarms
     count : the alarms against chance, with `expected` and `is_excessive`
     warnings : what to tell the user if the rows are not like those learned from
@@ -39,20 +41,24 @@ class Findings:
     learned : after a scan, what its fit found
     """
 
-    learned: "Learned"
-
     def __init__(
-        self, model: Any, ids: Sequence[str], top: int, hidden: Sequence[str] = ()
+        self,
+        model: Any,
+        ids: Sequence[str],
+        top: int,
+        hidden: Sequence[str] = (),
+        learned: "Learned | None" = None,
     ) -> None:
         self.model, self.top = model, top
         self.is_of_detector = models.is_detector(model)
-        self.is_estimate = False
+        self.learned, self.is_estimate = learned, learned is not None
         self.n_rows = 0
         self.verdicts: Counter[Any] = Counter()
         self.oddest: list[dict[str, Any]] = []
         self.chance: AlarmChance | None = None
         self._ids, self._hidden = [*ids, *models.label_columns(model)], hidden
         self._finder = PatternFinder(model) if self.is_of_detector else None
+        self._log = ordered.IncidentLog(model) if logs.has_incidents(model) else None
         self._some = Pool(0, lambda width: max(_FEWEST_DRIFT_ROWS, _DRIFT_CELLS // width), False)
 
     def add(self, frame: pl.DataFrame, assessed: Assessed) -> None:
@@ -60,6 +66,8 @@ class Findings:
         if self._finder is not None:
             self._add_alarms(frame, assessed)
             self._finder.add(self.visible(frame), assessed)
+            if self._log is not None:
+                self._log.add(self.visible(frame), assessed)
         elif "verdict" in assessed and assessed["verdict"].dtype.kind != "f":
             self.verdicts.update(assessed["verdict"].tolist())
         self.n_rows += frame.height
@@ -76,6 +84,26 @@ class Findings:
     @cached_property
     def patterns(self) -> Any:
         return () if self._finder is None else self._finder.patterns()
+
+    @cached_property
+    def incidents(self) -> pl.DataFrame | None:
+        return None if self._log is None else tables.with_results(pl.DataFrame(), self._log.table())
+
+    @property
+    def expected_incidents(self) -> float:
+        return 0.0 if self._log is None else self._log.expected
+
+    @cached_property
+    def entities(self) -> pl.DataFrame | None:
+        if self._log is None or self.model.entity is None:
+            return None
+        return tables.with_results(pl.DataFrame(), self._log.entities())
+
+    def worst_incidents(self) -> list[dict[str, Any]]:
+        if self.incidents is None:
+            return []
+        worst_first = self.incidents.sort("score", descending=True, maintain_order=True)
+        return worst_first.head(self.top).to_dicts()
 
     def visible(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The columns that the model is shown."""
@@ -119,7 +147,13 @@ class Findings:
             "patterns": [pattern.as_json() for pattern in self.patterns],
             "top": self.oddest,
         }
-        if self.is_estimate:
+        if self.incidents is not None:
+            summary["incidents"] = self.incidents.height
+            summary["incidents_by_chance"] = self.expected_incidents
+            summary["top_incidents"] = self.worst_incidents()
+        if self.entities is not None:
+            summary["top_entities"] = self.entities.head(self.top).to_dicts()
+        if self.learned is not None:
             return summary | {"rate_is_estimate": True, **self.learned.remarks()}
         summary["too_many_alarms"] = self.count.is_excessive
         summary |= {"moved": self.change.shifts, "unseen": self.change.unseen}

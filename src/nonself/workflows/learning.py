@@ -7,7 +7,7 @@ from typing import Any
 from nonself.base.kinds import Updatable
 from nonself.io.sources import FilePath
 from nonself.stats.pool import Sample
-from nonself.workflows import models
+from nonself.workflows import logs, models
 from nonself.workflows.changes import Change, find_change
 from nonself.workflows.editing import editing, locked
 from nonself.workflows.models import Roles
@@ -32,8 +32,9 @@ class Learned:
     @classmethod
     def of(cls, model: Any, sample: Sample) -> "Learned":
         roles = models.column_roles(model, sample.frame.columns)
+        notes = [*model.notes_, *logs.suggest_time(model, sample.frame)]
         n_repeats = sample.frame.height - sample.frame.hash_rows().n_unique()
-        return cls(model, sample, roles, n_repeats, [])
+        return cls(model, sample, roles, n_repeats, notes)
 
     def remarks(self) -> dict[str, Any]:
         return {"columns": self.roles, "repeated_rows": self.n_repeats, "notes": self.notes}
@@ -90,7 +91,7 @@ def fit(
     roles = models.given_roles(model, roles)
     source = as_source(table, models.text_columns(model, roles))
     check_outputs([source.path], output)
-    sample = source.sample(seed, models.rows_to_sample(model.false_alarm_rate))
+    sample = logs.rows_to_learn(source, model, seed, models.rows_to_sample(model.false_alarm_rate))
     with progress("Learning"), models.learning(model, sample.frame, roles, source.units) as rows:
         model.fit(rows)
     if output is not None:
@@ -115,7 +116,7 @@ def update(
     check_outputs([source.path], output or model_file)
     with editing(model_file, output, Updatable, "absorb new normal rows") as model:
         models.use_threads(model, jobs)
-        sample = source.read_for(model).sample(seed)
+        sample = logs.rows_to_learn(source.read_for(model), model, seed)
         with progress("Learning"):
             flagged = float((model.predict(sample.frame) < 0).mean())
             change = find_change(model, sample.frame, 1.0)

@@ -9,8 +9,9 @@ import polars as pl
 
 from nonself.base.detector import BaseDetector
 from nonself.base.estimator import Estimator
-from nonself.base.kinds import NamedInputs, SequenceModel, Threaded
+from nonself.base.kinds import KeepsHistory, NamedInputs, SequenceModel, Threaded
 from nonself.checks.errors import InputError
+from nonself.data.columns import locate_columns
 from nonself.persist.archive import load
 from nonself.stats.calibration import rows_needed
 from nonself.workflows import tables
@@ -71,8 +72,10 @@ def given_roles(model: Any, roles: Roles | None) -> dict[str, str]:
 
 def text_columns(model: Any, roles: Roles) -> list[str]:
     """The columns of a training table to read as they are written."""
-    names = [name for name, role in roles.items() if role not in ("number", "date")]
-    return [*names, *filter(None, [model.column] if reads_sequences(model) else [])]
+    names: list[Any] = [name for name, role in roles.items() if role not in ("number", "date")]
+    names += [model.column] if reads_sequences(model) else []
+    names += [model.entity] if isinstance(model, KeepsHistory) else []
+    return list(filter(None, names))
 
 
 @contextmanager
@@ -115,7 +118,14 @@ def column_roles(model: Any, names: Sequence[str] = ()) -> dict[str, str]:
     roles = dict.fromkeys(names, "ignored")
     if reads_sequences(model):
         return roles | dict.fromkeys(model.identifiers_, "identifier") | {model.column_: "sequence"}
-    return roles | model.roles_ | model.schema_.skipped
+    roles |= model.roles_ | model.schema_.skipped
+    if isinstance(model, KeepsHistory):
+        times = [model.time] if isinstance(model.time, str) else model.time
+        named = {"time": times if isinstance(times, Sequence) else [], "entity": [model.entity]}
+        for role, wanted in named.items():
+            found = locate_columns(list(filter(None, wanted)), list(roles))
+            roles |= {list(roles)[at]: role for at in found}
+    return roles
 
 
 def schema_of(model: Any) -> Any:

@@ -15,15 +15,21 @@ def as_path(path: FilePath | None) -> Path | None:
 
 
 def check_outputs(
-    inputs: Sequence[Path | None], *files: Path | None, table: Path | None = None
+    inputs: Sequence[Path | None],
+    *files: Path | None,
+    table: Path | None = None,
+    other: Path | None = None,
 ) -> None:
-    """Refuse outputs that cannot be written, or that would replace an input or each other."""
-    if table is not None:
-        io.check_output(table)
+    """Refuse outputs that cannot be written, or that would replace an input or each other.
+
+    `table` and `other` are tables, and `files` are not.
+    """
+    for path in filter(None, (table, other)):
+        io.check_output(path)
     if Path("-") in files:
         raise InputError("Only a table can go to standard output: give the file a name.")
     seen = set()
-    for output in filter(None, (*files, table)):
+    for output in filter(None, (*files, table, other)):
         io.refuse_overwrite(output, inputs)
         if not output.resolve().parent.is_dir():
             raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")

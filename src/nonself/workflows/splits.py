@@ -1,14 +1,14 @@
 """Which labelled rows a detector learns from, and which it is tested on."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.labels import label_key
-from nonself.detectors.ordered import Clock, find_time
+from nonself.detectors.ordered import Clock
 
 _FEWEST_NORMAL = 4
 
@@ -41,10 +41,8 @@ def sort_labels(labels: pl.Series, normal: Sequence[str]) -> tuple[np.ndarray, n
     return is_normal, is_abnormal
 
 
-def find_order(frame: pl.DataFrame, day_first: bool | None) -> tuple[np.ndarray, str] | None:
-    """The rows from the earliest on, and the columns that tell, if the table is dated."""
-    if (time := find_time(frame)) is None:
-        return None
+def find_order(frame: pl.DataFrame, time: Any, day_first: bool | None) -> np.ndarray | None:
+    """The rows from the earliest on, or None if all have the same `time`."""
     readings, refusal = [], None
     for is_day_first in (True, False) if day_first is None else (day_first,):
         try:
@@ -59,17 +57,13 @@ def find_order(frame: pl.DataFrame, day_first: bool | None) -> tuple[np.ndarray,
         orders = [order for order in orders if (abs(np.diff(order)) == 1).all()] or [
             in_order(Clock(frame, time).read(frame).seconds)
         ]
-    return (orders[0], f"by {spell_time(time)}") if np.ptp(readings[0]) else None
+    return orders[0] if np.ptp(readings[0]) else None
 
 
 def in_order(seconds: np.ndarray) -> np.ndarray:
     """Rows of one time keep their order, or reverse it in a table that has the newest first."""
     is_newest_first = seconds[0] > seconds[-1] and (np.diff(seconds) <= 0).all()
     return np.arange(len(seconds))[::-1] if is_newest_first else seconds.argsort(kind="stable")
-
-
-def spell_time(time: str | Sequence[str]) -> str:
-    return time if isinstance(time, str) else " and ".join(time)
 
 
 def split_at_random(is_normal: np.ndarray, is_abnormal: np.ndarray, seed: int) -> Split:
