@@ -92,6 +92,7 @@ def rules(
     from nonself.cli.findings import written
     from nonself.workflows import Source, cross_validate
     from nonself.workflows.outputs import check_outputs
+    from nonself.workflows.progress import note, recording
 
     check_outputs([table], output, report, export)
     _check_options(method, export, folds, trade_off)
@@ -104,25 +105,26 @@ def rules(
         "--seed": ("random_state", seed),
     }
     source = Source(table, (), decimal, sheet, None, separator, encoding)
-    done = cross_validate(
-        source,
-        partial(_build, method, settings),
-        target,
-        roles=options.read_roles(ids, ignore, categories, numbers),
-        predict=predict,
-        folds=folds,
-        fewer_rules=[n for n in _RULE_LIMITS if n < max_rules and trade_off],
-        seed=seed,
-    )
-    model, scores, guess, trials = done.model, done.scores, done.guess, done.trials
-    if export:
-        from nonself.fuzzy import write_system
+    with recording() as notes:
+        done = cross_validate(
+            source,
+            partial(_build, method, settings),
+            target,
+            roles=options.read_roles(ids, ignore, categories, numbers),
+            predict=predict,
+            folds=folds,
+            fewer_rules=[n for n in _RULE_LIMITS if n < max_rules and trade_off],
+            seed=seed,
+        )
+        model, scores, guess, trials = done.model, done.scores, done.guess, done.trials
+        if export:
+            from nonself.fuzzy import write_system
 
-        write_system(model.system_, export)
+            write_system(model.system_, export, on_note=note)
     if output:
         model.save(output)
     if report:
-        _write_report(report, done, source.name)
+        _write_report(report, done, source.name, notes)
     if json:
         terminal.print_json(
             {"rows": done.sample.n_rows, "rows_used": done.n_used, "target": done.target}
@@ -194,7 +196,7 @@ def _compare(key: str, scores: dict[str, float], guess: dict[str, float]) -> lis
     return [_amount(key, scores[key]), *beside]
 
 
-def _write_report(path: Path, done: Any, source: str) -> None:
+def _write_report(path: Path, done: Any, source: str, notes: list[str]) -> None:
     from nonself.report import Fact
     from nonself.report.html.fuzzy_pages import write_rules_report
 
@@ -205,4 +207,4 @@ def _write_report(path: Path, done: Any, source: str) -> None:
     facts += [Fact("Rules", str(len(done.model.rules_))), Fact("Rows", f"{done.n_used:,}")]
     trade = [(trial.n_rules, next(iter(trial.scores.values()))) for trial in done.trials]
     trade = trade if len(trade) > 1 else []
-    write_rules_report(path, done.model, done.target, source, facts, trade)
+    write_rules_report(path, done.model, done.target, source, facts, trade, notes)
