@@ -66,8 +66,9 @@ class Source:
             return
         with progress(task, show=self.path != STREAM) as bar:
             frames = self._read(self.path, note, bar.reach)
-            for frame in frames if is_stream(self.path) else _read_ahead(frames):
-                yield frame, function(frame)
+            # Reading, `function` and the caller each work on a batch, unless a pipe is waiting.
+            ahead: Any = iter if is_stream(self.path) else _ahead
+            yield from ahead((frame, function(frame)) for frame in ahead(frames))
 
     def answer_whole(
         self, function: Callable[[pl.DataFrame], Answer]
@@ -139,14 +140,14 @@ def as_source(table: Any, text: Iterable[str] = ()) -> Source:
     return replace(table, path=Path(table.path), text=[*table.text, *text], units={})
 
 
-def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Read each batch in a thread, while the one before is worked on."""
-    read = partial(copy_context().run, next, frames, None)
+def _ahead(items: Iterator[Answer]) -> Iterator[Answer]:
+    """Make each item in a thread, while the one before is worked on."""
+    make = partial(copy_context().run, next, items, None)
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(read)
-        while (frame := coming.result()) is not None:
-            coming = pool.submit(read)
-            yield frame
+        coming = pool.submit(make)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(make)
+            yield item
 
 
 def _size(at_least: int, width: int) -> int:
