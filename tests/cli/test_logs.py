@@ -47,7 +47,7 @@ def test_the_summary_leads_with_the_incidents_that_the_library_finds(run, plant)
     sizes = pl.read_csv("s.csv")["incident"].drop_nulls().value_counts().sort("incident")
     assert sizes["count"].to_list() == found.filter(pl.col("rows") > 0)["rows"].to_list()
     assert printed.index("incidents") < printed.index("entities")
-    assert found.sort("score")["reasons"][-1] in printed
+    assert found.sort("rows")["reasons"][-1] in printed
 
 
 @pytest.mark.parametrize("form", ["folder", "newest first", "pipe", "carried on"])

@@ -1,4 +1,4 @@
-"""Every two options of a general command together end in a result or a one-line error."""
+"""Every two options of a general command together end in a result."""
 
 import inspect
 import itertools
@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nonself.cli import main
 from nonself.workflows import peers
 
 # For each parameter, ways to give it that work by themselves. A cluster has tests of its own.
@@ -45,7 +44,12 @@ OPTIONS = {
     "json": ["--json"],
     "forget": ["--forget leak"],
 }
-ELSEWHERE = {"table", "model_file", "scheduler", "sheet", "sequence", "label", "normal"}
+ELSEWHERE = {"table", "model_file", "scheduler", "sheet", "sequence", "label", "normal", "name"}
+NEEDS = [("false_incidents", {"time"}), ("carry_on", {"time"})]
+NEEDS += [("incidents", {"time", "in_order", "entity"})]
+EXCLUDES = [("time", "in_order"), ("false_incidents", "false_alarm_rate")]
+EXCLUDES += [("method", name) for name in ("suspect_share", "time", "in_order", "entity")]
+EXCLUDES += [("split", "time"), ("split", "in_order")]
 COMMANDS = {
     "fit": "fit rows.csv -o out.nonself --ignore label",
     "score": "score model.nonself rows.csv",
@@ -56,42 +60,49 @@ COMMANDS = {
 }
 
 
-def cover_pairs(ways, rng):
+def can_run(chosen):
+    """Whether no option lacks another that it needs, or meets one that it excludes."""
+    lacks = any(name in chosen and not others & chosen for name, others in NEEDS)
+    return not lacks and not any(set(pair) <= chosen for pair in EXCLUDES)
+
+
+def cover_pairs(ways, rng, given):
     """Few command lines, in which each two options stand together, and each without the other."""
-    wanted = {
-        ((a, one), (b, other))
-        for a, b in itertools.combinations(ways, 2)
-        for one, other in itertools.product(["", *ways[a]], ["", *ways[b]])
-    }
+    lines = [{name: rng.choice(["", *ways[name]]) for name in ways} for _ in range(1_500)]
+    lines = [line for line in lines if can_run({*given, *filter(line.get, line)})]
+    pairs = [set(itertools.combinations(line.items(), 2)) for line in lines]
+    wanted = set().union(*pairs)
     while wanted:
-        lines = [[(name, rng.choice(["", *ways[name]])) for name in ways] for _ in range(200)]
-        best = max(lines, key=lambda line: len(wanted & set(itertools.combinations(line, 2))))
-        wanted -= set(itertools.combinations(best, 2))
-        yield " ".join(way for _, way in best).split()
+        best = max(range(len(lines)), key=lambda at: len(pairs[at] & wanted))
+        wanted -= pairs[best]
+        yield " ".join(lines[best].values()).split()
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_options_in_pairs(run, capsys, monkeypatch, command):
+@pytest.mark.parametrize(
+    ("command", "is_log"), [*((name, False) for name in COMMANDS), ("score", True), ("teach", True)]
+)
+def test_options_in_pairs(run, monkeypatch, command, is_log):
     monkeypatch.setattr(peers, "IsolationForest", partial(peers.IsolationForest, n_estimators=2))
     rng = np.random.default_rng(0)
     is_leak = np.arange(160) % 40 == 39
     rows = pl.DataFrame(rng.normal(size=(160, 3)) + 9 * is_leak[:, None], ["a", "b", "spare"])
     labels = np.where(is_leak, "leak", "normal")
+    rows = rows.with_columns(step=np.datetime64("2024-01-01") + np.arange(160))
     rows.with_columns(kind=rng.integers(3, size=160), label=labels).write_csv("rows.csv")
     rows.with_columns(kind=0, label=labels).filter(is_leak).write_csv("leaks.csv")
     pl.read_csv("rows.csv").filter(~is_leak).drop("label", "spare").write_csv("normal.csv")
-    run("fit", "normal.csv", "-o", "model.nonself")
+    timing = ["--time", "step", "--entity", "kind"] if is_log else []
+    run("fit", "normal.csv", "-o", "model.nonself", *timing)
     run("teach", "model.nonself", "leaks.csv")
 
     function = getattr(import_module(f"nonself.cli.{command}"), command)
     names = set(inspect.signature(function).parameters) - ELSEWHERE - {"detection_rate"}
     names -= {"output"} if " -o " in COMMANDS[command] else set()
-    for options in cover_pairs({name: OPTIONS[name] for name in sorted(names)}, random.Random(0)):
+    ways = {name: OPTIONS[name] for name in sorted(names)}
+    if command == "teach":
+        ways["incidents"] = ["--incident 1 --as burst"]
+    for options in cover_pairs(ways, random.Random(0), ["time"] if is_log else []):
         for old in Path().glob("out.*"):
             old.unlink()
-        status = main([*COMMANDS[command].split(), *options])
-        printed = capsys.readouterr()
-        if status:
-            assert "--method" in printed.err.splitlines()[-1], options
-        else:
-            assert all(Path(name).stat().st_size for name in options if name.startswith("out."))
+        run(*COMMANDS[command].split(), *options)
+        assert all(Path(name).stat().st_size for name in options if name.startswith("out."))

@@ -1,5 +1,6 @@
 """The summary of a run of `score` or `scan`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +22,9 @@ def counts(found: "Findings") -> list[tuple[str, object]]:
     alarms = f"{found.n_alarms:,} ({share}), {_against(found.count.expected)}"
     lines: list[tuple[str, object]] = [facts.rate_fact(found.model, found.is_estimate)]
     if found.incidents is not None:
-        lines.append(
-            ("Incidents", f"{len(found.incidents):,}, {_against(found.expected_incidents)}")
-        )
+        clear = f"{found.n_clear_incidents:,} worse than any normal row"
+        mild = f"chance alone may raise up to {math.ceil(found.expected_incidents):,} mild ones"
+        lines.append(("Incidents", f"{len(found.incidents):,}: {clear}; {mild}"))
     return [*lines, ("Alarms", alarms), *verdicts]
 
 

@@ -90,6 +90,11 @@ class Findings:
         return None if self._log is None else tables.with_results(pl.DataFrame(), self._log.table())
 
     @property
+    def n_clear_incidents(self) -> int:
+        """Those that are worse than any normal row that the model was calibrated on."""
+        return 0 if self._log is None else self._log.n_clear
+
+    @property
     def expected_incidents(self) -> float:
         return 0.0 if self._log is None else self._log.expected
 
@@ -100,10 +105,11 @@ class Findings:
         return tables.with_results(pl.DataFrame(), self._log.entities())
 
     def worst_incidents(self) -> list[dict[str, Any]]:
-        if self.incidents is None:
+        """The `top` incidents, by the weight of all their alarms."""
+        if self._log is None or self.incidents is None:
             return []
-        worst_first = self.incidents.sort("score", descending=True, maintain_order=True)
-        return worst_first.head(self.top).to_dicts()
+        weights = np.array([incident.weight for incident in self._log.numbered().values()])
+        return self.incidents[np.argsort(-weights, kind="stable")[: self.top]].to_dicts()
 
     def visible(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The columns that the model is shown."""
@@ -149,6 +155,7 @@ class Findings:
         }
         if self.incidents is not None:
             summary["incidents"] = self.incidents.height
+            summary["clear_incidents"] = self.n_clear_incidents
             summary["incidents_by_chance"] = self.expected_incidents
             summary["top_incidents"] = self.worst_incidents()
         if self.entities is not None:

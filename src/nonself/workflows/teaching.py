@@ -107,7 +107,7 @@ def _teach_log(
         is_scored = {"incident", "verdict"} <= set(log.columns)
         numbers = log["incident"] if is_scored else pl.Series(model.assess(log)["incident"])
         numbers = numbers.cast(pl.Float64, strict=False).replace(0, None)
-        if absent := [number for number in incidents if number not in numbers]:
+        if absent := [number for number in incidents if not (numbers == number).any()]:
             held = f"1 to {numbers.max():.0f}" if numbers.count() else "none"  # type: ignore[str-bytes-safe]
             raise InputError(f"No rows belong to an incident {absent[0]}. This log has {held}.")
         is_chosen = numbers.is_in(list(map(float, incidents)))
