@@ -56,12 +56,6 @@ class InTime(BaseDetector):
         """Rows whose `score_samples` falls below this are flagged."""
         return -self.calibration_.threshold(self._wanted_rate())
 
-    def set_false_alarm_rate(self, rate: float | str) -> Self:
-        """Put another rate in force, also in place of `false_incidents`."""
-        super().set_false_alarm_rate(rate)
-        self.false_incidents = None
-        return self
-
     def stream(self, take_late: bool = False) -> Stream:
         """Score a log in batches. With `take_late`, rows may come after later ones."""
         self._require_fitted()
