@@ -158,8 +158,11 @@ def american(data):
     methods = {
         "EarlyWarning": own,
         "its scorecard": lambda seed: own(seed, rules=True),
-        "The immune search on its ratios": lambda seed: on_columns(
+        "ImmuneClassifier on its ratios": lambda seed: on_columns(
             ImmuneClassifier(random_state=seed), **groups
+        ),
+        "with the search off": lambda seed: on_columns(
+            ImmuneClassifier(n_receptors=0, random_state=seed), **groups
         ),
         "Monotone LightGBM on its ratios": lambda seed: on_columns(
             lightgbm().set_params(random_state=seed, monotone_constraints=sides)
