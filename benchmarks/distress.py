@@ -195,6 +195,10 @@ def american(data):
         "payouts that lower the risk",
         "riskiest 90: expected, failed",
     )
+    sound = table[early & ~failed]  # naming a risky side asks for the one-class detector
+    detector = EarlyWarning(mapping=mapping, risky={"current ratio": "low"}, random_state=0)
+    risk = detector.fit(sound).evidence(columns[~early])
+    rows.append(["The one-class detector", f"{area(failed[~early], risk):.3f}", "", "", ""])
     print_table(["American, mean of 3 seeds", *header], rows)
 
 

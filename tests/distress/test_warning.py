@@ -1,4 +1,6 @@
 import copy
+import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -154,6 +156,16 @@ def test_with_no_failures_and_too_few_items_only_the_risky_side_counts(firms, tm
     extremes = pl.DataFrame([[90.0, 0, 90], [-9, 5, 5], [0, 14, 5]], names, orient="row")
     assert detector.predict(extremes).tolist() == [0, 1, 1]
     assert detector.predict(later).mean() == pytest.approx(0.05, abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:.*again")
+def test_a_released_one_class_model_keeps_its_verdicts_and_its_rate(firms):
+    path = Path(__file__).parents[1] / "formats/1/EarlyWarning-sound.nonself"
+    saved, model = json.loads(path.with_suffix(".json").read_text()), nonself.load(path)
+    assert model.assess(saved["rows"])["verdict"].tolist() == saved["answers"]["verdict"]
+    warned = model.assess(firms)["verdict"] == "warning"
+    sound, failed = (firms["Failed"].eq_missing(label).to_numpy() for label in ("no", "yes"))
+    assert 0 < warned[sound].mean() <= 0.05 < warned[failed].mean()
 
 
 def test_leaks_are_reported_and_clean_columns_are_not():

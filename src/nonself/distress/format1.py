@@ -2,16 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 from scipy.special import logit
 
 from nonself.distress.models.features import FirmFeatures
 from nonself.distress.models.rater import Rater
 from nonself.distress.models.refitted import LinearRater, RefittedScore
+from nonself.distress.models.risky_side import RiskySide
 from nonself.distress.models.scorecard import RuleCard
 from nonself.distress.models.searched import SearchedRater
 from nonself.distress.models.warning import EarlyWarning
 from nonself.persist.migration import Record, carry_over, migrates, upgrade
 from nonself.persist.storable import restore
+from nonself.stats.calibration import Calibration
 
 
 @migrates("EarlyWarning")
@@ -20,14 +23,29 @@ def _early_warning(old: Record) -> EarlyWarning:
     columns = {"names": features.names, "categories": features.categories}
     columns["columns"] = list(range(len(features.names)))
     rater: Rater
+    cut = old["held_cut_"]
     if inner.kind == "Scorecard":
         constant = float(inner["constant"] - logit(rate))
         rater = carry_over(inner, RuleCard, constant=constant, teacher=None, **columns)
     elif inner.kind == "ImmuneClassifier":
         rater = restore(SearchedRater, columns | {"classifier": upgrade(inner), "rate": rate})
     else:
-        rater = upgrade(inner)
-    return carry_over(old, EarlyWarning, **_shared(old, features, rater))
+        rater, cut = _one_class(inner, cut)
+    return carry_over(old, EarlyWarning, held_cut_=cut, **_shared(old, features, rater))
+
+
+def _one_class(old: Record, cut: float) -> tuple[RiskySide, float]:
+    """Its detector is learned again, so each saved score moves to its rank on the new scale."""
+    detector = upgrade(old["detector"])
+    before, after = np.sort(old["detector"]["calibration_"]["scores"]), detector.calibration_.scores
+    after = np.quantile(after, np.linspace(0, 1, len(before)))
+
+    def moved(scores: Any) -> Any:
+        stretch = after.std() / (before.std() or 1)
+        return np.interp(scores, before, after) + stretch * np.maximum(scores - before[-1], 0)
+
+    calibration = Calibration(moved(old["calibration"]["scores"]))
+    return carry_over(old, RiskySide, detector=detector, calibration=calibration), float(moved(cut))
 
 
 @migrates("RefittedScore")
