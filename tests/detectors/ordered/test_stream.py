@@ -9,6 +9,7 @@ import pytest
 import nonself
 from nonself.checks.errors import InputError
 from nonself.detectors.ordered import IncidentLog, OutOfOrder, number_incidents, suggest_time
+from nonself.detectors.ordered.wording import manner_of
 
 FAULTS = [
     ("P2", "2026-06-15 09", "vibration"),
@@ -32,6 +33,9 @@ def test_the_planted_faults_are_the_incidents(fitted, plant):
         assert any(a == pump and b.startswith(hour) and words in c for a, b, c in lines)
     assert len(lines) <= len(FAULTS) + 3
     assessed = fitted.assess(plant[1])
+    first = assessed["reasons"][assessed["incident"] == 1]
+    assert {manner_of(text.parts[0]) for text in first} <= {"too high", None}
+    assert manner_of(first[-1].parts[0]) == "too high"
     assert np.bincount(assessed["incident"])[1:].tolist() == found["rows"].tolist()
     assert ((assessed["incident"] > 0) == (fitted.predict(plant[1]) < 0)).all()
 

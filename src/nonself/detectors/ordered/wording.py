@@ -22,6 +22,20 @@ _WORDS = {
     f.QUIET: "but it is quieter than usual",
     f.SHAPE: "but it moves in another pattern",
 }
+_RUNNING = {True: "but it has been running high", False: "but it has been running low"}
+_MANNERS = {
+    _RUNNING[True]: "too high",
+    _RUNNING[False]: "too low",
+    _WORDS[f.FROZEN]: "frozen",
+    _WORDS[f.NOISY]: "too noisy",
+    _WORDS[f.QUIET]: "too quiet",
+    _WORDS[f.SHAPE]: "in another pattern",
+}
+
+
+def manner_of(reason: Reason) -> str | None:
+    """What lasts in a column, in a word or two. The row's own value may point the other way."""
+    return next((short for end, short in _MANNERS.items() if reason.context.endswith(end)), None)
 
 
 def spell_duration(seconds: float) -> str:
@@ -109,5 +123,5 @@ def _telling_signs(signs: np.ndarray, sizes: np.ndarray, shift_limits: np.ndarra
 
 def _context(kind: int, is_high: bool, baseline: str) -> str:
     if kind in (f.SHIFT, f.CREEP):
-        return f"{baseline} but it has been running {'high' if is_high else 'low'}".lstrip()
+        return f"{baseline} {_RUNNING[is_high]}".lstrip()
     return baseline if kind == f.LEVEL else _WORDS[kind]
