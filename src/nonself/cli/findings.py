@@ -30,22 +30,28 @@ def counts(found: "Findings") -> list[tuple[str, object]]:
 
 def print_alarms(found: "Findings") -> None:
     """From the few things to decide down to single rows."""
-    if found.incidents is None:
-        _print_patterns(found)
+    _print_incidents(found)
+    _print_entities(found)
+    _print_patterns(found)
+    if not found.is_of_log:
         _print_oddest(found)
-        return
-    if worst := found.worst_incidents():
+
+
+def _print_incidents(found: "Findings") -> None:
+    if found.incidents is not None and (worst := found.worst_incidents()):
         total = len(found.incidents)
         some = f"The worst {len(worst):,} of {total:,} incidents:"
         terminal.say("", some if len(worst) < total else "The incidents, worst first:")
         header = [name for name in _INCIDENT_COLUMNS if name in found.incidents.columns]
         terminal.table(header, [[_cell(row, name) for name in header] for row in worst])
+
+
+def _print_entities(found: "Findings") -> None:
     if found.entities is not None and found.top and len(found.entities):
         shown, total = found.entities.head(found.top), len(found.entities)
         some = f"The worst {len(shown):,} of {total:,} entities:"
         terminal.say("", some if len(shown) < total else "The entities, worst first:")
         terminal.table([found.model.entity, *shown.columns[1:-1], "peak score"], shown.rows())
-    _print_patterns(found)
 
 
 def _cell(incident: dict[str, Any], name: str) -> object:

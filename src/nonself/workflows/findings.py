@@ -50,7 +50,7 @@ class Findings:
         learned: "Learned | None" = None,
     ) -> None:
         self.model, self.top = model, top
-        self.is_of_detector = models.is_detector(model)
+        self.is_of_detector, self.is_of_log = models.is_detector(model), logs.is_log(model)
         self.learned, self.is_estimate = learned, learned is not None
         self.n_rows = 0
         self.verdicts: Counter[Any] = Counter()
@@ -128,6 +128,8 @@ class Findings:
     def warnings(self) -> list[str]:
         if not self.is_of_detector or self.is_estimate or not self.count.is_excessive:
             return self.change.lines()
+        if self.is_of_log and not self.change.lines():
+            return []  # a few long incidents are no sign that normal has changed
         found, allowed = self.n_alarms / self.n_rows, self.model.false_alarm_rate_
         excess = (
             f"Far more rows alarm than the rate allows: {percent(found)} against "
