@@ -34,8 +34,9 @@ def test_the_planted_faults_are_the_incidents(fitted, plant):
     assert len(lines) <= len(FAULTS) + 3
     assessed = fitted.assess(plant[1])
     first = assessed["reasons"][assessed["incident"] == 1]
-    assert {manner_of(text.parts[0]) for text in first} <= {"too high", None}
-    assert manner_of(first[-1].parts[0]) == "too high"
+    below = [text.parts[0] for text in first if text.parts[0].seen < text.parts[0].expected]
+    manners = {manner_of(reason) for reason in below}  # as the shift dies away
+    assert "too high" in manners and "too low" not in manners
     assert np.bincount(assessed["incident"])[1:].tolist() == found["rows"].tolist()
     assert ((assessed["incident"] > 0) == (fitted.predict(plant[1]) < 0)).all()
 

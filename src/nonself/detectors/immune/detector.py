@@ -231,8 +231,8 @@ class ImmuneDetector(InTime):
         )
         calibration = Calibration(memory.held_out_scores if memory else reference.scores)
         calibration.rate(self.false_alarm_rate)
-        vars(self).pop("detection_rate_", None)  # it was measured on the model as it was
-        vars(self).pop("_waiting", None)
+        self.__dict__.pop("detection_rate_", None)  # it was measured on the model as it was
+        self.__dict__.pop("_waiting", None)
         self.schema_, self.reference_, self.lessons_ = schema, reference, lessons
         self.memory_, self.calibration_ = memory, calibration
         return self
