@@ -18,7 +18,7 @@ _ALIKE = 0.05
 # or if the gap is under this many deviations of the normal rows. A bell's halves lie 1.6 apart.
 _APART = 2.5
 # Groups flagged for the same causes, by the cosine of their blame, must lie farther apart.
-_SAME_CAUSES, _APART_IF_SAME_CAUSES = 0.9, 5.0
+_SAME_CAUSES, _APART_IF_SAME_CAUSES = 0.9, 3.5
 _LUCK = 2.0  # the squared gap that luck gives small groups is taken off this many times
 
 

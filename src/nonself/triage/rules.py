@@ -12,8 +12,9 @@ from nonself.triage.traits import CAUSE, VERDICT
 FEWEST_ALARMS = 3
 _MOST_CONDITIONS = 3
 _BEAM = 4
-# A rule's worth is the share of its group that it holds, less the other alarms that it holds (as
-# a share of the group's size), the share of normal rows that meet it, and these:
+# A rule's worth is the share of its group that it holds, less the share of normal rows that meet
+# it, and less these:
+_STRAY_COST = 2.0  # for each other alarm that it holds: a wrong label does more harm than none
 _CONDITION_COST, _CONDITION_ROWS = 0.01, 2.0  # each further condition must gain this share and rows
 _CAUSE_COST = 0.1  # a reader cannot check a reason against the row's own cells
 _OVERLAP_COST = 0.05  # for alarms that an earlier rule took, so that each rule reads well alone
@@ -85,7 +86,9 @@ class _Search:
             for draft in beam:
                 held, met = alarms & draft.alarms, normal & draft.normal
                 recall = _count(held & own) / size
-                loss = (_count(held & others) + _OVERLAP_COST * _count(held & earlier)) / size
+                loss = (
+                    _STRAY_COST * _count(held & others) + _OVERLAP_COST * _count(held & earlier)
+                ) / size
                 loss += _count(met) / self._n_normal
                 cost = draft.cost + _CAUSE_COST * (traits == CAUSE)
                 cost += (_CONDITION_COST + _CONDITION_ROWS / size) * bool(draft.chosen)
