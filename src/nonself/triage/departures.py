@@ -12,7 +12,7 @@ _MOST_COLUMNS = 60  # of a wider table, those in which the alarms depart most
 _MOST_CAUSES = 48
 _VERDICT_WEIGHT = 3.0  # beside a category, or a number's whole range
 _LEAST_LOG_RANGE = 3.0  # about ten deviations: a column that stays within less counts for less
-_ALARM_CUTS, _NORMAL_CUTS = np.arange(1, 6) / 6, np.array([0.002, 0.998])
+_ALARM_BINS, _NORMAL_CUTS = 6, np.array([0.002, 0.998])
 _CLEARLY_UNLIKE = 0.25  # nats: a column counts in full once a twentieth of the alarms lie far out
 
 
@@ -65,10 +65,21 @@ def _bins(cells: pl.Series, n_alarms: int) -> np.ndarray:
         codes = cells.replace_strict(places, default=rest, return_dtype=pl.Int64).to_numpy()
     else:
         numbers = cells.to_numpy()
-        sides = zip(_finite_sides(numbers, n_alarms), (_ALARM_CUTS, _NORMAL_CUTS), strict=False)
-        cuts = np.unique(np.hstack([np.quantile(*side, method="lower") for side in sides]))
+        alarms, *normal = _finite_sides(numbers, n_alarms)
+        ends = [np.quantile(side, _NORMAL_CUTS, method="lower") for side in normal]
+        cuts = np.unique(np.hstack([_even_cuts(alarms), *ends]))
         rest, codes = len(cuts), cuts.searchsorted(numbers)
     return np.where(cells.is_null().to_numpy(), rest + 1, codes)[:, None] == np.arange(rest + 2)
+
+
+def _even_cuts(numbers: np.ndarray) -> np.ndarray:
+    """Cuts into bins of like size. A very common value, such as 0, uses up only one of them."""
+    values, counts = np.unique(numbers, return_counts=True)
+    largest = np.sort(counts)[::-1][:_ALARM_BINS]
+    rests = len(numbers) - np.cumsum(largest) + largest
+    size = (rests / (_ALARM_BINS - np.arange(len(largest)))).min()
+    totals = np.cumsum(np.minimum(counts, size))
+    return values[totals.searchsorted(np.arange(1, _ALARM_BINS) / _ALARM_BINS * totals[-1] - 1e-6)]
 
 
 def _unlikeness(bins: np.ndarray, n_alarms: int) -> float:
