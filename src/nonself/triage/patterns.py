@@ -30,6 +30,7 @@ from nonself.triage.traits import (
 
 MOST_PATTERNS = 12
 _FEWEST_ALARMS = 8  # fewer are quicker read than summed up
+_SPARE_GROUPS = 1  # it is better to leave out the smallest group than to merge unlike ones
 _KEPT_ALARMS, _KEPT_CELLS = 50_000, 4_000_000
 _LEARNED_ALARMS, _NORMAL_ROWS, _FEWEST_ROWS = 3_000, 2_000, 300
 _TYPICAL_SHARE, _MOST_CAUSES = 0.2, 3
@@ -147,7 +148,9 @@ class PatternFinder:
         traits, normal = every[some], self._normal_traits()
         departures = measure(traits, normal, alarms["reasons"][some])
         used = departures.traits
-        rules = learn_rules(traits[used], normal[used], gather(departures, most))
+        rules = learn_rules(
+            traits[used], normal[used], gather(departures, most + _SPARE_GROUPS), most
+        )
 
         firsts = apply_rules(rules, every)
         sizes = np.bincount(firsts, minlength=len(rules) + 1)[:-1] * (n_alarms / len(firsts))

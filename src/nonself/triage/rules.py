@@ -12,9 +12,8 @@ from nonself.triage.traits import CAUSE, VERDICT
 FEWEST_ALARMS = 3
 _MOST_CONDITIONS = 3
 _BEAM = 4
-# A rule's worth is the share of its group that it holds, less the share of normal rows that meet
-# it, and less these:
-_STRAY_COST = 2.0  # for each other alarm that it holds: a wrong label does more harm than none
+# A rule's worth is the share of its group that it holds, less the other alarms that it holds (as
+# a share of the group's size), the share of normal rows that meet it, and these:
 _CONDITION_COST, _CONDITION_ROWS = 0.01, 2.0  # each further condition must gain this share and rows
 _CAUSE_COST = 0.1  # a reader cannot check a reason against the row's own cells
 _OVERLAP_COST = 0.05  # for alarms that an earlier rule took, so that each rule reads well alone
@@ -33,8 +32,13 @@ class _Draft(NamedTuple):
     normal: np.ndarray
 
 
-def learn_rules(alarms: pl.DataFrame, normal: pl.DataFrame, groups: np.ndarray) -> list[Rule]:
-    """Rules in order of precedence, the cleanest first. A group that no rule fits gets none."""
+def learn_rules(
+    alarms: pl.DataFrame, normal: pl.DataFrame, groups: np.ndarray, most: int
+) -> list[Rule]:
+    """The `most` rules that hold most alarms, in order of precedence: the cleanest first.
+
+    A group that no rule fits gets none.
+    """
     search, rules = _Search(alarms, normal, groups), []
     taken = np.zeros(len(groups), dtype=bool)
     members = [groups == at for at in np.flatnonzero(np.bincount(groups) >= FEWEST_ALARMS)]
@@ -46,7 +50,8 @@ def learn_rules(alarms: pl.DataFrame, normal: pl.DataFrame, groups: np.ndarray) 
         if draft.worth >= _LEAST_WORTH and np.count_nonzero(held & ~taken) >= FEWEST_ALARMS:
             rules.append(tuple(search.conditions[at] for at in draft.chosen))
             taken |= held
-    return rules
+    sizes = np.bincount(apply_rules(rules, alarms), minlength=len(rules) + 1)[:-1]
+    return [rules[at] for at in np.sort(np.argsort(-sizes, kind="stable")[:most])]
 
 
 def apply_rules(rules: Sequence[Rule], traits: pl.DataFrame) -> np.ndarray:
@@ -86,9 +91,7 @@ class _Search:
             for draft in beam:
                 held, met = alarms & draft.alarms, normal & draft.normal
                 recall = _count(held & own) / size
-                loss = (
-                    _STRAY_COST * _count(held & others) + _OVERLAP_COST * _count(held & earlier)
-                ) / size
+                loss = (_count(held & others) + _OVERLAP_COST * _count(held & earlier)) / size
                 loss += _count(met) / self._n_normal
                 cost = draft.cost + _CAUSE_COST * (traits == CAUSE)
                 cost += (_CONDITION_COST + _CONDITION_ROWS / size) * bool(draft.chosen)

@@ -10,6 +10,7 @@ import polars as pl
 from nonself.base.kinds import SequenceModel
 from nonself.base.reasons import Reason, Reasons
 from nonself.data.schema import UNSEEN, Schema
+from nonself.detectors.ordered.wording import manner_of
 from nonself.detectors.sequences.detector import Stretch
 
 VERDICT, CAUSE = "verdict", "cause"
@@ -140,6 +141,8 @@ def _cause(reason: Any) -> str:
     if not isinstance(reason, Reason):
         return str(reason)
     seen, expected = reason.seen, reason.expected
+    if reason.context and (manner := manner_of(reason)):
+        return f"{reason.column} {manner}"
     if seen is None:
         return f"{reason.column} empty"
     if isinstance(seen, str) or isinstance(expected, str | None) or seen == expected:
