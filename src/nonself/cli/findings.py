@@ -79,7 +79,7 @@ def _print_patterns(found: "Findings") -> None:
                 [pattern.number, pattern.size, pattern.example, pattern.rule],
                 [None, None, None, f"  {pattern.reasons}"],
             )
-            if line[-1].strip()
+            if line[0] or pattern.reasons
         ],
     )
 

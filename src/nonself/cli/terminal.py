@@ -3,6 +3,7 @@
 Users' text stays text: it is never read as markup, and its control characters are spelled out.
 """
 
+import io
 import json
 import math
 import re
@@ -17,7 +18,7 @@ from nonself.workflows.progress import Bar, Listener
 from nonself.workflows.wording import percent as percent
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_WIDEST_CELL = 40
+_WIDEST_CELL, _WIDEST_LINE = 40, 1_000_000
 
 
 def clean(text: object) -> str:
@@ -49,20 +50,22 @@ def table(
     header: Sequence[str] | None, rows: Iterable[Sequence[object]], *, numbers_right: bool = True
 ) -> None:
     """Print aligned columns. Long cells are cut short, except in the last column."""
-    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
     body = [list(row) for row in rows]
     lines = [[clean(spell(cell)) for cell in row] for row in ([header] if header else []) + body]
-    lines = [[*map(_shorten, line[:-1]), line[-1]] for line in lines]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    right = [
-        numbers_right and bool(body) and all(_is_number(row[at]) for row in body)
-        for at in range(len(widths))
-    ]
-    for line in lines:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = zip(line, gaps, right, strict=True)
-        say("  ".join(gap + cell if flush else cell + gap for cell, gap, flush in cells).rstrip())
+    grid = Table.grid(padding=(0, 2))
+    for at in range(len(lines[0]) if lines else 0):
+        is_right = numbers_right and body and all(_is_number(row[at]) for row in body)
+        grid.add_column(justify="right" if is_right else "left", no_wrap=True)
+    for *cells, last in lines:
+        grid.add_row(*map(Text, map(_shorten, cells)), Text(last))
+    # A line is never wrapped, so that a script or a search finds it whole.
+    console = Console(file=io.StringIO(), width=_WIDEST_LINE, color_system=None)
+    for line in console.render_lines(grid, pad=False):
+        say("".join(piece.text for piece in line).rstrip())
 
 
 def spell(value: object) -> str:

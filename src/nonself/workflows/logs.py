@@ -11,11 +11,12 @@ from nonself.checks.errors import InputError
 from nonself.detectors import ordered
 from nonself.io.sources import is_stream
 from nonself.stats.pool import Sample, take
-from nonself.workflows import tables
+from nonself.workflows import models, tables
 from nonself.workflows.progress import note
 from nonself.workflows.source import Source
 from nonself.workflows.streaming import Batch
 
+_TELLING_ROLES = ("number", "category", "date", "entity")
 Result = TypeVar("Result")
 
 
@@ -47,7 +48,8 @@ def suggest_time(model: Any, frame: pl.DataFrame) -> list[str]:
     """A note, if a model that was fitted with no time would gain from one."""
     if not isinstance(model, KeepsHistory) or model.is_ordered:
         return []
-    used = [name for name, role in model.roles_.items() if role in ("number", "category", "date")]
+    roles = models.column_roles(model)
+    used = [name for name, role in roles.items() if role in _TELLING_ROLES]
     if (time := ordered.suggest_time(frame[used])) is None:
         return []
     names = [time] if isinstance(time, str) else time

@@ -38,7 +38,7 @@ def scan(
     model = models.or_default(model, seed)
     roles = models.given_roles(model, roles)
     save_model, source = as_path(save_model), as_source(table, models.text_columns(model, roles))
-    delivery = Delivery(source, *map(as_path, (output, report, incidents)), brief, top)
+    delivery = Delivery(source, as_path(output), as_path(report), as_path(incidents), brief, top)
     delivery.check(model, save_model=save_model)
     with recording() as notes:
         at_least = models.rows_to_sample(model.false_alarm_rate)

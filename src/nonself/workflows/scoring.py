@@ -69,7 +69,7 @@ def score(
         source = as_source(table, [*ids, *ignore, *filter(None, [sequence])]).read_for(model)
         # A model that learned from an array goes by position, so it must not see other columns.
         hidden = [*ids, *ignore] if source.numbers is None else ignore
-        files = map(as_path, (output, report, incidents))
+        files = as_path(output), as_path(report), as_path(incidents)
         delivery = Delivery(source, *files, brief, top, ids, hidden, sequence)
         delivery.check(model, model_file=model_file)
         scorer = _at_rate(model, false_alarm_rate, false_incidents)

@@ -52,7 +52,7 @@ def find_order(frame: pl.DataFrame, time: Any, day_first: bool | None) -> np.nda
     if not readings:
         raise InputError(f"{refusal} Or give --split random.")
     orders = [in_order(seconds) for seconds in readings]
-    if len(orders) > 1 and not np.array_equal(*orders):
+    if len(orders) > 1 and not np.array_equal(orders[0], orders[1]):
         # A file is seldom in order by a wrong reading of its dates.
         orders = [order for order in orders if (abs(np.diff(order)) == 1).all()] or [
             in_order(Clock(frame, time).read(frame).seconds)
