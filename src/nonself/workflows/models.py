@@ -106,11 +106,12 @@ def number_columns(model: Any) -> list[str] | None:
 
 
 def label_columns(model: Any) -> list[str]:
-    """The identifier and date columns that the model's training table had."""
+    """The columns that say which row is which: identifiers, dates and the entity."""
     if reads_sequences(model):
         return list(model.identifiers_)
     skipped = schema.skipped if (schema := schema_of(model)) else {}
-    return [name for name, role in skipped.items() if role in ("identifier", "date")]
+    names = [name for name, role in skipped.items() if role in ("identifier", "date")]
+    return names + ([model.entity] if isinstance(model, KeepsHistory) and model.entity else [])
 
 
 def column_roles(model: Any, names: Sequence[str] = ()) -> dict[str, str]:
