@@ -1,10 +1,10 @@
 """Hand scored batches to the summary, the page and the scored table."""
 
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -27,6 +27,7 @@ from nonself.workflows.streaming import Batch, scored_part, write_batches, writi
 
 TOP = 10
 _HELD_BYTES = 32 << 20
+_FILE_SHARE = 0.1  # of all that waits, so that the longest table needs few open files
 
 
 @dataclass
@@ -117,32 +118,38 @@ class Delivery:
 
 
 class _Waiting(ExitStack):
-    """A queue of frames: the first in memory, and the rest beside `output` in a nameless file."""
+    """A queue of frames: the first in memory, and the rest beside `output` in nameless files.
+
+    Each file is freed once it has been read, so the output can take its room.
+    """
 
     def __init__(self, output: Path) -> None:
         super().__init__()
         self.frames: deque[pl.DataFrame | range] = deque()
-        self._output, self._room = output, _HELD_BYTES
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        folder = None if self._output == STREAM else self._output.resolve().parent
-        return self.enter_context(TemporaryFile(buffering=0, dir=folder))
+        self._output, self._n_bytes = output, 0
+        self._files: deque[IO[bytes]] = deque()
 
     def put(self, frame: pl.DataFrame) -> None:
-        self._room -= int(frame.estimated_size())
-        if self._room >= 0:
+        self._n_bytes += int(frame.estimated_size())
+        if self._n_bytes <= _HELD_BYTES:
             self.frames.append(frame)
             return
         try:
-            start = self._file.tell()
-            frame.write_ipc(self._file)
+            if not self._files or self._files[-1].tell() > _FILE_SHARE * self._n_bytes:
+                folder = None if self._output == STREAM else self._output.resolve().parent
+                self._files.append(self.enter_context(TemporaryFile(buffering=0, dir=folder)))  # noqa: SIM115
+            start = self._files[-1].tell()
+            frame.write_ipc(self._files[-1])
         except (OSError, pl.exceptions.ComputeError) as error:
             raise InputError(f"Cannot keep the rows of {self._output} on disk: {error}") from error
-        self.frames.append(range(start, self._file.tell()))
+        self.frames.append(range(start, self._files[-1].tell()))
 
     def take(self) -> pl.DataFrame:
         if isinstance(frame := self.frames.popleft(), pl.DataFrame):
             return frame
-        self._file.seek(frame.start)
-        return pl.read_ipc(self._file.read(len(frame)))
+        file = self._files[0]
+        file.seek(frame.start)
+        content = file.read(len(frame))
+        if file.seek(0, os.SEEK_END) == frame.stop:
+            self._files.popleft().close()
+        return pl.read_ipc(content)
