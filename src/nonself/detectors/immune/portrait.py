@@ -15,7 +15,7 @@ from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
 BLOCK_CELLS = 1 << 15  # so that a block's measures stay in the processor's cache
-_MOST_CELLS = 1 << 25
+_MOST_CELLS = 1 << 24
 _FEWEST_ROWS = 4_000
 _NO_ROWS = np.empty(0, dtype=np.intp)
 _SLOTS, _MOST_SLOTTED = 8, 32
