@@ -2,7 +2,7 @@
 
 Confirmed anomalies raise scores in two ways: by being near, and through receptors, which are
 small boosted trees that tell their clones from self. Confirmed false alarms cap the scores near
-them.
+them, and lower those farther off.
 """
 
 import numpy as np
@@ -24,12 +24,13 @@ _MANY_LESSONS = 20  # fewer gain nothing from more lineages or deeper trees
 _CLONES, _MOST_ANOMALIES, _MOST_SELF = 256, 2_000, 1_500
 _MUTATION = 0.2
 # Likeness to the lessons adds the receptors' margin, the log of nearness and the log of the score.
-_RECEPTOR_WEIGHT, _NEARNESS_WEIGHT, _SCORE_WEIGHT, _SCORE_OFFSET = 0.5, 0.5, 1.2, 0.5
+_RECEPTOR_WEIGHT, _NEARNESS_WEIGHT, _SCORE_WEIGHT, _SCORE_OFFSET = 0.8, 0.5, 1.0, 0.5
 _LEAST_RISE = 0.02
-_PRIORITY = 3.0
+_PRIORITY = 3.0  # among alarms, what memory recalls comes first
+_DOUBT_REACH = 6.0  # at this many reaches from a false alarm, a high score counts half
 # A row unlike the lessons competes only from the surprise of a 1% alarm, and fades fast below it.
 _NEW_KIND, _FADING = np.log(100), 3.0
-_OWN_REACH, _CLUSTER_REACH = 0.25, 0.7  # of a false alarm, as shares of its distance from normal
+_OWN_REACH, _CLUSTER_REACH = 0.25, 0.75  # of a false alarm, as shares of its distance from normal
 _MOST_MARKS = 64
 _SMALL = 1e-3
 
@@ -161,7 +162,13 @@ class Memory(Storable):
     def _silence(self, scores: np.ndarray, points: np.ndarray) -> np.ndarray:
         if not len(self.benign):
             return scores
-        reached = (pairwise(points, self.benign) / self.benign_reaches).min(axis=1)
+        distances = pairwise(points, self.benign)
+        reached = (distances / self.benign_reaches).min(axis=1)
+        doubt = reached**2 / (reached**2 + _DOUBT_REACH**2)
+        if len(self.cells):  # a row that is nearer to a confirmed anomaly is not in doubt
+            nearer = nearest(points, self.cells)[0][:, 0] / (distances.min(axis=1) + _SMALL)
+            doubt = np.maximum(doubt, 1 - nearer**2)
+        scores = np.minimum(scores, self.quiet + doubt * (scores - self.quiet))
         # Beyond the reach the cap climbs steeply, even where nearly all normal rows score 0.
         return np.minimum(scores, self.quiet * reached**4 + (reached - 1).clip(0) ** 4)
 
@@ -193,7 +200,6 @@ class Memory(Storable):
 
 def _either(recalled: np.ndarray, plain: np.ndarray) -> np.ndarray:
     """Memory ranks the rows, but at any small rate a share of the alarms is for new kinds."""
-    # Among alarms, what memory recalls comes first.
     recalled = recalled + (recalled - _NEW_KIND).clip(0) * _PRIORITY
     return np.maximum(recalled, plain - _FADING * (_NEW_KIND - plain).clip(0), dtype=np.float64)
 
