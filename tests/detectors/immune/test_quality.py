@@ -32,9 +32,12 @@ def broken_line(rng, n_rows, is_odd):
     return rows
 
 
-def all_a_little_off(rng, n_rows, is_odd):
-    """No one column tells."""
-    return rng.normal(size=(n_rows, 30)) * (1.3 if is_odd else 1)
+def off_the_beaten_track(rng, n_rows, is_odd):
+    """Most rows follow a zigzag, which no column and no straight line shows."""
+    rows = rng.random((n_rows, 2))
+    on_track = rng.random(n_rows) < (0 if is_odd else 0.9)
+    rows[on_track, 1] = np.abs(4 * rows[on_track, 0] % 2 - 1)
+    return rows
 
 
 def beside_a_tight_cluster(rng, n_rows, is_odd):
@@ -47,12 +50,13 @@ def beside_a_tight_cluster(rng, n_rows, is_odd):
     return np.where(is_wide, 2 * noise, spots + noise * (0.25 if is_odd else 0.01))
 
 
+# Without its witness, each table falls below its floor.
 FLOORS = {
-    thin_spot: 0.9,
+    thin_spot: 0.7,
     new_value: 0.99,
     broken_line: 0.99,
-    all_a_little_off: 0.95,
-    beside_a_tight_cluster: 0.9,
+    off_the_beaten_track: 0.915,
+    beside_a_tight_cluster: 0.72,
 }
 
 
