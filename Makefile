@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: .venv/installed
 	$(BIN)/nonself demo
@@ -14,6 +14,15 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The demo and the tests, on the lowest versions that pyproject.toml allows.
+lowest: | $(BIN)/pip
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install -q --python .venv-lowest --resolution lowest-direct -e '.[all]'
+	$(BIN)/uv pip install -q --python .venv-lowest openpyxl pandas playwright pyarrow pytest pytest-xdist
+	.venv-lowest/bin/nonself demo
+	.venv-lowest/bin/pytest -q -n auto --dist loadfile
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

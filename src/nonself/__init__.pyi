@@ -7,6 +7,7 @@ from . import io as io
 from . import maps as maps
 from . import optimize as optimize
 from . import report as report
+from . import triage as triage
 from . import workflows as workflows
 from .checks.errors import InputError as InputError
 from .checks.errors import ModelFileError as ModelFileError

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from nonself import InputError
 from nonself.distress import ratios
-from nonself.distress.statements.history import History, firm_year_keys
+from nonself.distress.statements.history import YearLinks, firm_year_keys
 from nonself.distress.statements.ledger import link_batches
 from nonself.distress.statements.statements import Statements
 
@@ -108,7 +108,7 @@ def test_history_matches_brute_force():
     rng = np.random.default_rng(0)
     firms, years = rng.integers(0, 30, 300), rng.integers(2000, 2012, 300).astype(float)
     years[:9] = np.nan
-    history = History(firm_year_keys(firms.astype(np.uint64) << np.uint64(40), years))
+    history = YearLinks(firm_year_keys(firms.astype(np.uint64) << np.uint64(40), years))
     for row in range(300):
         same = (firms == firms[row]) & (firms > 0)
         before = np.flatnonzero(same & (years == years[row] - 1))

@@ -22,7 +22,7 @@ _ACCOUNTING = r"[($£].*[0-9],[0-9]{3}"
 
 
 @dataclass
-class Evidence:
+class NumberEvidence:
     """What the cells of one column have shown so far."""
 
     counts: Counter[str] = field(default_factory=Counter)
@@ -84,7 +84,7 @@ def read_columns(cells: pl.Series, n_columns: int) -> pl.DataFrame:
     return readings(cells).with_columns(cell=cells, column=place)
 
 
-def survey(cells: pl.Series, columns: Sequence[Evidence]) -> pl.DataFrame:
+def survey(cells: pl.Series, columns: Sequence[NumberEvidence]) -> pl.DataFrame:
     """Add what `cells` show to the evidence on their columns, and give `read_columns` of them."""
     found = read_columns(cells, len(columns))
     for seen, new in zip(columns, _count(found).iter_rows(named=True), strict=bool(len(cells))):
@@ -97,9 +97,9 @@ def survey(cells: pl.Series, columns: Sequence[Evidence]) -> pl.DataFrame:
 
 def settle(
     found: pl.DataFrame,
-    columns: Sequence[Evidence],
+    columns: Sequence[NumberEvidence],
     *,
-    table: Sequence[Evidence] = (),
+    table: Sequence[NumberEvidence] = (),
     decimal: str | None = None,
     points_may_group: bool = False,
 ) -> pl.DataFrame:
@@ -131,13 +131,13 @@ def settle(
     )
 
 
-def _own_mark(seen: Evidence) -> str | None:
+def _own_mark(seen: NumberEvidence) -> str | None:
     # One "2,5" among many "1.234" is more likely a slip than the rule.
     is_clear = seen.counts[seen.shown_mark or ""] * 10 > seen.counts["doubtful"]
     return seen.shown_mark if is_clear else None
 
 
-def _shared_mark(table: Sequence[Evidence], points_may_group: bool) -> str | None:
+def _shared_mark(table: Sequence[NumberEvidence], points_may_group: bool) -> str | None:
     shown = {seen.shown_mark for seen in table if seen.shown_mark}
     if shown or points_may_group:
         return shown.pop() if len(shown) == 1 else None
@@ -146,7 +146,7 @@ def _shared_mark(table: Sequence[Evidence], points_may_group: bool) -> str | Non
 
 
 def checked_values(
-    settled: pl.DataFrame, columns: Sequence[Evidence], names: Sequence[str], rows: Any
+    settled: pl.DataFrame, columns: Sequence[NumberEvidence], names: Sequence[str], rows: Any
 ) -> pl.Series:
     """The values that `settle` gave, or an error for the topmost cell that has none."""
     faults = (settled["stray"] | settled["doubtful"]).arg_true().to_numpy()
@@ -169,7 +169,7 @@ def parse_numbers(
     If they are `amounts` of money, "1,234" is read as "$1,234" is: money has no third decimal.
     """
     check_decimal(decimal)
-    cells, seen = list(cells), Evidence()
+    cells, seen = list(cells), NumberEvidence()
     texts = pl.Series([cell if isinstance(cell, str) else None for cell in cells], dtype=pl.String)
     found = survey(texts, [seen])
     seen.counts["accounting"] += amounts * seen.counts["doubtful ,"]

@@ -8,7 +8,7 @@ import polars as pl
 
 from nonself.data import notation
 from nonself.data.columns import fold
-from nonself.data.notation import Evidence
+from nonself.data.notation import NumberEvidence
 from nonself.data.numerals import DURATIONS, TRUTH
 from nonself.data.readings import ungrouped
 from nonself.io.cells import Cells, as_written, stack, unstack
@@ -21,7 +21,7 @@ class Kinds:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.points_may_group = False  # true of semicolon files, where 1.234 is often 1234
-        self._columns: defaultdict[str, Evidence] = defaultdict(Evidence)
+        self._columns: defaultdict[str, NumberEvidence] = defaultdict(NumberEvidence)
         self._named: dict[str, bool | None] = {}
         self._text = set(map(fold, request.text))
         self._numbers = set(map(fold, request.numbers or ()))
@@ -69,7 +69,7 @@ class Kinds:
                 types[name] = pl.Float64
         return types
 
-    def _known_mark(self, seen: Evidence) -> str | None:
+    def _known_mark(self, seen: NumberEvidence) -> str | None:
         return self.request.decimal or seen.mark or seen.shown_mark
 
     def without_groups(self, frame: pl.DataFrame) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from nonself.data.schema import Schema
 from nonself.detectors.immune.binding import MAX_SHORTLIST
 from nonself.detectors.immune.blame import blame
 from nonself.detectors.immune.drift import Shift, find_shifts
-from nonself.detectors.immune.learning import Learned, Settings, learn
+from nonself.detectors.immune.learning import Learning, LearningSettings, learn
 from nonself.detectors.immune.memory import Memory
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.renewal import renew
@@ -180,7 +180,7 @@ class ImmuneDetector(InTime):
     def taught_(self) -> dict[str, int]:
         return (self.history_ or self.lessons_).counts()
 
-    def _settings(self, schema: Schema, suspect_share: float) -> Settings:
+    def _settings(self, schema: Schema, suspect_share: float) -> LearningSettings:
         check_rate(self.false_alarm_rate)
         count_workers(self.n_jobs)
         check_count("n_cells", self.n_cells, 2)
@@ -189,9 +189,9 @@ class ImmuneDetector(InTime):
         if not is_auto(self.lifespan):
             check_count("lifespan", self.lifespan)
         share = check_amount("suspect_share", suspect_share, MOST_SUSPECT_SHARE)
-        return Settings(schema, int(self.n_cells), share, self.false_alarm_rate)
+        return LearningSettings(schema, int(self.n_cells), share, self.false_alarm_rate)
 
-    def _learn(self, values: np.ndarray, suspect_share: float, judge_all: bool = False) -> Learned:
+    def _learn(self, values: np.ndarray, suspect_share: float, judge_all: bool = False) -> Learning:
         settings = self._settings(self.schema_, suspect_share)
         learned = learn(values, settings, self._rng(), judge_all=judge_all)
         self._adopt(self.schema_, learned.reference, Lessons(values[:0].copy()))

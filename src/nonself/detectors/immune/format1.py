@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from nonself.detectors.immune.detector import ImmuneDetector
-from nonself.detectors.immune.learning import History, learn
+from nonself.detectors.immune.learning import Inheritance, learn
 from nonself.persist.archive import require
 from nonself.persist.migration import Record, migrates, upgrade
 
@@ -22,9 +22,9 @@ def _immune_detector(old: Record) -> ImmuneDetector:
     require(rows.shape[1:] == lessons.rows.shape[1:] == (len(schema.names),), "columns")
     require(clocks.shape == (2, len(rows)) and 2 <= n_held_out <= len(rows), "remembered rows")
     settings = model._settings(schema, model.suspect_share)
-    history = History(clocks, veterans=np.arange(n_held_out, len(rows)))
+    inheritance = Inheritance(clocks, veterans=np.arange(n_held_out, len(rows)))
     # A file must open the same way every time, whatever seed it was made with.
-    learned = learn(rows, settings, np.random.default_rng(0), history)
+    learned = learn(rows, settings, np.random.default_rng(0), inheritance)
     vars(model).update({name: old[name] for name in _COLUMN_FACTS if name in old.state})
     model._adopt(schema, learned.reference, lessons, np.random.default_rng(0))
     model.n_first_rows_, model.notes_ = old["n_first_rows_"], learned.notes

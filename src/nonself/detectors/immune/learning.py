@@ -10,7 +10,7 @@ from nonself.data.schema import Schema
 from nonself.detectors.immune import notes
 from nonself.detectors.immune.evidence import Evidence, trust_in_levels
 from nonself.detectors.immune.gross import find_far_rows
-from nonself.detectors.immune.portrait import Columns, Measures, Portrait
+from nonself.detectors.immune.portrait import ColumnFacts, Measures, Portrait
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.suspects import count_apart, count_hidden, remoteness
 from nonself.stats.calibration import rows_wanted
@@ -30,7 +30,7 @@ _GROUP_SHARE = 0.12  # a larger group apart is a kind of normal, even where anom
 _LONG_TABLE_CELLS, _LONG_TABLE_FOLDS = 5_000_000, 2
 
 
-class Settings(NamedTuple):
+class LearningSettings(NamedTuple):
     schema: Schema
     n_cells: int
     suspect_share: float
@@ -41,7 +41,7 @@ class Settings(NamedTuple):
         return max(int(usual), rows_wanted(self.false_alarm_rate))
 
 
-class History(NamedTuple):
+class Inheritance(NamedTuple):
     """What is known of the rows when a model is renewed.
 
     Attributes
@@ -54,7 +54,7 @@ class History(NamedTuple):
     veterans: np.ndarray
 
 
-class Learned(NamedTuple):
+class Learning(NamedTuple):
     """A reference, and what was found on the way to it.
 
     Attributes
@@ -71,12 +71,12 @@ class Learned(NamedTuple):
 
 def learn(
     values: np.ndarray,
-    settings: Settings,
+    settings: LearningSettings,
     rng: np.random.Generator,
-    history: History | None = None,
+    inheritance: Inheritance | None = None,
     *,
     judge_all: bool = False,
-) -> Learned:
+) -> Learning:
     """Learn from a matrix of values whose rows are in the order of the user's table."""
     schema, n_cells, suspect_share, _ = settings
     is_category = schema.n_categories > 0
@@ -84,11 +84,11 @@ def learn(
     read = blank_placeholders(values, placeholders)
     far = find_far_rows(read, ~is_category, _SUSPECT_GROSS_SHARE if suspect_share else _GROSS_SHARE)
     is_group_out = suspect_share > 0 and len(far.grouped) <= _GROUP_SHARE * len(values)
-    veterans = far.scattered[:0] if history is None else history.veterans
+    veterans = far.scattered[:0] if inheritance is None else inheritance.veterans
     aside = np.concatenate(far) if is_group_out else far.scattered
     aside = np.setdiff1d(aside, veterans)
     arrangement = arrange(read, is_category, rng, without=aside, for_later_rows=not judge_all)
-    columns = Columns(is_category, arrangement.counters)
+    columns = ColumnFacts(is_category, arrangement.counters)
     suspects = aside[:0]
     if suspect_share:
         remote = remoteness(read, rng.permutation(arrangement.rows), columns, suspect_share)
@@ -135,7 +135,7 @@ def learn(
         values,
         held_out,
         allow_for_memory(evidence.parts(measures)[-1], arrangement),
-        history and history.clocks,
+        inheritance and inheritance.clocks,
         arrangement.is_dependent,
     )
 
@@ -149,7 +149,7 @@ def learn(
         *notes.on_far_rows(schema, read, far, is_group_out),
         *notes.on_arrangement(schema, arrangement, len(values) - len(aside)),
     ]
-    return Learned(reference, held_out, said, judges)
+    return Learning(reference, held_out, said, judges)
 
 
 def _as_measures(amounts: np.ndarray) -> Measures:

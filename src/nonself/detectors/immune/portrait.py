@@ -24,7 +24,7 @@ _SLOT_LENGTH = 1.5
 _PAIRING_SCALE = 0.5  # makes a surprise comparable to a miss in deviations
 
 
-class Columns(NamedTuple):
+class ColumnFacts(NamedTuple):
     """What is known of a table's columns before any rows are chosen to learn from."""
 
     is_category: np.ndarray
@@ -54,7 +54,7 @@ class Portrait(Storable):
         self,
         values: np.ndarray,
         rows: np.ndarray,
-        columns: Columns,
+        columns: ColumnFacts,
         n_cells: int,
         suspect: np.ndarray = _NO_ROWS,
         proven: np.ndarray = _NO_ROWS,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nonself.detectors.immune import binding
-from nonself.detectors.immune.learning import History, Learned, Settings, learn
+from nonself.detectors.immune.learning import Inheritance, Learning, LearningSettings, learn
 from nonself.detectors.immune.reference import Reference
 from nonself.kernels.affinity import nearest
 from nonself.kernels.threads import map_blocks
@@ -14,8 +14,12 @@ _MATCHING_QUANTILE = 0.99
 
 
 def renew(
-    old: Reference, values: np.ndarray, settings: Settings, lifespan: int, rng: np.random.Generator
-) -> Learned:
+    old: Reference,
+    values: np.ndarray,
+    settings: LearningSettings,
+    lifespan: int,
+    rng: np.random.Generator,
+) -> Learning:
     """Learn from `values`, from the newest held-out rows, and from the cells that still match."""
     ages, idle = old.ages + len(values), old.idle + len(values)
     idle[old.cell_rows[_matched(old, values[:: 1 + len(values) // _MOST_MATCHED])]] = 0
@@ -27,8 +31,8 @@ def renew(
     window = newest[: min(n_young, max(0, settings.count_held_out() - len(values)))]
     kept = np.union1d(window, old.cell_rows[idle[old.cell_rows] < lifespan])
     clocks = np.hstack([[ages[kept], idle[kept]], np.zeros((2, len(values)), int)])
-    history = History(clocks, np.flatnonzero(~np.isin(kept, window)))
-    return learn(np.concatenate([old.rows[kept], values]), settings, rng, history)
+    inheritance = Inheritance(clocks, np.flatnonzero(~np.isin(kept, window)))
+    return learn(np.concatenate([old.rows[kept], values]), settings, rng, inheritance)
 
 
 def _matched(old: Reference, values: np.ndarray) -> np.ndarray:

@@ -2,29 +2,41 @@
 
 import numpy as np
 
-from nonself.detectors.immune.portrait import Columns, Measures, Portrait
+from nonself.detectors.immune.marginals import Marginals
+from nonself.detectors.immune.portrait import ColumnFacts, Measures
+from nonself.detectors.immune.profile import POINT, RARITY
 from nonself.kernels.affinity import pairwise
 from nonself.kernels.threads import map_blocks
 
 _JURY = 256
-_SPACE_ROWS = 20_000
+_SPACE_ROWS = 4_000
+_RARITY_WEIGHT = 0.3
 _BULK = 0.08, 0.3  # the ranks, as shares from the top, from which a tail is extrapolated
 _FEWEST_ROWS, _FEWEST_COLUMNS = 10, 3
 _CLEAR_GAP, _ALARMING = 1.8, 3.0  # about 1% of normal rows score above 3
 _FEWEST_LEVELS = 0.5  # the share of distinct amounts, below which a tail is steps and not a slope
 
 
-def remoteness(values: np.ndarray, rows: np.ndarray, columns: Columns, share: float) -> np.ndarray:
+def remoteness(
+    values: np.ndarray, rows: np.ndarray, columns: ColumnFacts, share: float
+) -> np.ndarray:
     """How far each row lies from more rows than a `share` of anomalies could supply.
 
     So hidden anomalies cannot vouch for each other. `rows` lists those to go by, at random.
     """
-    view = Portrait(values, rows[:_SPACE_ROWS], columns, n_cells=2)
-    jury = np.nan_to_num(view.points(values[rows[:_JURY]]))
+    marginals = Marginals(values, np.sort(rows[:_SPACE_ROWS]), *columns)
+
+    def place(some: np.ndarray) -> np.ndarray:
+        read = marginals.read(some)
+        # A category has no place of its own, so it lies as far out as it is rare.
+        rare = read[RARITY, columns.is_category] * _RARITY_WEIGHT
+        return np.nan_to_num(np.vstack([read[POINT, ~columns.is_category], rare]).T)
+
+    jury = np.ascontiguousarray(place(values[rows[:_JURY]]))
     rank = min(len(jury) - 1, int(1.5 * share * len(jury)) + 1)
 
     def measure(some: np.ndarray) -> np.ndarray:
-        return np.partition(pairwise(np.nan_to_num(view.points(some)), jury), rank)[:, rank].copy()
+        return np.partition(pairwise(place(some), jury), rank)[:, rank].copy()
 
     return map_blocks(measure, values, block_cells=2_000 * values.shape[1])
 

@@ -19,7 +19,7 @@ _USUAL_LIFE_ROWS = 20
 _MOST_CELLS = 100_000
 
 
-class Stream(NamedTuple):
+class SignalStream(NamedTuple):
     """Ordered rows: their two signals, and each one's antigen as a position in `names`."""
 
     danger: np.ndarray
@@ -109,7 +109,7 @@ class DendriticCells(BaseDetector):
         keys = "antigen", "presentations", "mcav", "k"
         return [dict(zip(keys, line, strict=True)) for line in lines if line[1]]
 
-    def signals(self, X: Any) -> Stream:
+    def signals(self, X: Any) -> SignalStream:
         """The signals and antigens that the cells meet in `X`."""
         values = super()._read(X)
         antigens, names = self._antigens(X)
@@ -174,7 +174,7 @@ class DendriticCells(BaseDetector):
         self.lifespans_ = longest * np.arange(1, self.n_cells + 1) / self.n_cells
         return self._score(values)
 
-    def _stream(self, values: np.ndarray) -> Stream:
+    def _stream(self, values: np.ndarray) -> SignalStream:
         antigens, encoder = values[:, -1].astype(np.intp), self.encoder_
         if encoder is not None:
             counted = np.array(self.schema_.positions)[encoder.source] != self.antigen_position_
@@ -184,7 +184,7 @@ class DendriticCells(BaseDetector):
                 return (points * points * counted).sum(axis=1)
 
             danger = map_blocks(squared_distance, values) / self.usual_
-            return Stream(danger, np.ones(len(values)), antigens, None)
+            return SignalStream(danger, np.ones(len(values)), antigens, None)
         for column in np.concatenate(self.signal_columns_):
             if (negative := values[:, column] < 0).any():
                 raise InputError(
@@ -195,9 +195,9 @@ class DendriticCells(BaseDetector):
             np.nansum(values[:, columns].clip(max=FAR**4), axis=1)
             for columns in self.signal_columns_
         )
-        return Stream(danger, safe, antigens, None)
+        return SignalStream(danger, safe, antigens, None)
 
-    def _present(self, stream: Stream) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _present(self, stream: SignalStream) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return _present(stream.danger, stream.safe, self.lifespans_)
 
     def _score(self, values: np.ndarray) -> np.ndarray:
@@ -219,7 +219,7 @@ class DendriticCells(BaseDetector):
         require(0 < len(self.lifespans_) <= _MOST_CELLS and len(self.signal_columns_) == 2, "cells")
 
 
-def _by_antigen(stream: Stream, amounts: np.ndarray) -> np.ndarray:
+def _by_antigen(stream: SignalStream, amounts: np.ndarray) -> np.ndarray:
     return np.bincount(stream.antigens, amounts) / np.bincount(stream.antigens).clip(1)
 
 

@@ -23,7 +23,7 @@ _DIGITS = 4
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferenceCurves:
     """Curves over `SIGNALS`, with what is needed to use them on other people's firms.
 
     Attributes
@@ -88,7 +88,7 @@ class Reference:
         )
 
     @classmethod
-    def from_json(cls, text: str) -> "Reference":
+    def from_json(cls, text: str) -> "ReferenceCurves":
         found, names = json.loads(text), list(SIGNALS)
 
         def curves(one: dict[str, Any]) -> Curves:
@@ -118,15 +118,15 @@ class Reference:
 
 
 @cache
-def load_reference() -> Reference:
-    return Reference.from_json(FILE.read_text(encoding="utf-8"))
+def load_reference() -> ReferenceCurves:
+    return ReferenceCurves.from_json(FILE.read_text(encoding="utf-8"))
 
 
 def reference_features() -> FirmFeatures:
     return FirmFeatures(None, list(SIGNALS))
 
 
-def learn_reference(rows: FirmYears, source: str, seed: int = 0) -> Reference:
+def learn_reference(rows: FirmYears, source: str, seed: int = 0) -> ReferenceCurves:
     """From listed firms' `reference_features`, marked as failed in their last year."""
     rng, names = np.random.default_rng(seed), list(SIGNALS)
     found = learn_ratios(names, np.array(list(map(risky_side, names))), rows, rng, thorough=True)
@@ -142,7 +142,9 @@ def learn_reference(rows: FirmYears, source: str, seed: int = 0) -> Reference:
         float(np.quantile(one.evidence(sound), 1 - _WARNED, weights=weights, method="inverted_cdf"))
         for one in (curves, curves.unlisted)
     )
-    return Reference(source, rows.recent_rate(), (listed, unlisted), curves, hazards, *by_name)
+    return ReferenceCurves(
+        source, rows.recent_rate(), (listed, unlisted), curves, hazards, *by_name
+    )
 
 
 def _write(value: Any, indent: str = "") -> str:

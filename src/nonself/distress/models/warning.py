@@ -12,7 +12,7 @@ from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.labels import Labels, marks_whole_firms
 from nonself.distress.models.leaks import LeakWarning, find_leaks
 from nonself.distress.models.monotone import FEWEST_FAILURES, MonotoneRater, learn_monotone
-from nonself.distress.models.reference import Reference, load_reference
+from nonself.distress.models.reference import ReferenceCurves, load_reference
 from nonself.distress.models.risk_model import HeldOut, RiskModel
 from nonself.distress.models.risky_side import RiskySide, risky_sides
 from nonself.distress.models.scorecard import RuleCard
@@ -114,7 +114,7 @@ class EarlyWarning(RiskModel):
     def choose_features(self, statements: Statements) -> FirmFeatures:
         return FirmFeatures.choose(statements, self.mapping)
 
-    def _reference(self) -> Reference:
+    def _reference(self) -> ReferenceCurves:
         return load_reference()
 
     def _review(self, statements: Statements, labels: Labels, rows: FirmYears) -> None:
@@ -146,7 +146,11 @@ class EarlyWarning(RiskModel):
         return None if self.rules else (unseen, rows.failed)
 
     def _learn_failures(
-        self, rows: FirmYears, sides: Any, reference: Reference | None, rng: np.random.Generator
+        self,
+        rows: FirmYears,
+        sides: Any,
+        reference: ReferenceCurves | None,
+        rng: np.random.Generator,
     ) -> np.ndarray:
         features = self.features_
         if sides.any() and not self.missing_as_evidence:
@@ -170,7 +174,7 @@ class EarlyWarning(RiskModel):
         )
         return searched.learn(rows)
 
-    def _borrow(self, reference: Reference, n_failed: int) -> None:
+    def _borrow(self, reference: ReferenceCurves, n_failed: int) -> None:
         names = self.features_.figures
         self.model_, self.hazards_ = reference.rater(names), reference.hazards
         self.failure_rate_ = reference.rate

@@ -7,7 +7,7 @@ import numpy as np
 
 from nonself.data.columns import factorize
 from nonself.distress.models.features import column_named
-from nonself.distress.models.reference import Reference, load_reference, reference_features
+from nonself.distress.models.reference import ReferenceCurves, load_reference, reference_features
 from nonself.distress.models.risk_model import RiskModel
 from nonself.distress.models.signals import SIGNALS
 from nonself.distress.scoring.ratio_table import refuse_percentages
@@ -28,7 +28,7 @@ _LENDER_DEBT, _LENDER_TURNOVER, _LENDER_RETURN = (0.8, 1.0), (0.01, 0.12), (-0.0
 
 
 class ReferenceModel(RiskModel):
-    """The shipped `Reference`, ready to rate statements. It is never fitted or saved."""
+    """The shipped `ReferenceCurves`, ready to rate statements. It is never fitted or saved."""
 
     _saved = Saved(None)
     mapping = failed = horizon = max_false_alarm_rate = max_missed_rate = None
@@ -37,7 +37,7 @@ class ReferenceModel(RiskModel):
         self,
         base_rate: float | None = None,
         cost: float | None = None,
-        reference: Reference | None = None,
+        reference: ReferenceCurves | None = None,
     ) -> None:
         self.base_rate, self.cost = base_rate, cost
         self.reference = reference = reference or load_reference()

@@ -11,7 +11,7 @@ def firm_year_keys(firms: np.ndarray, years: np.ndarray) -> np.ndarray:
     return (firms + np.where(known, years, 0).astype(np.uint64)) * known
 
 
-class History:
+class YearLinks:
     """The links between the rows of a table, which may come in any order.
 
     Attributes

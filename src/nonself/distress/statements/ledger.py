@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nonself.distress.statements.history import History
+from nonself.distress.statements.history import YearLinks
 from nonself.distress.statements.items import FIRM
 from nonself.distress.statements.periods import period_keys
 from nonself.distress.statements.statements import Statements
@@ -76,7 +76,7 @@ def _through_disk(
                 file.write((_keys(statements) if name == "keys" else statements[name]).tobytes())
         bounds.append(bounds[-1] + statements.n_rows)
         last_year = np.fmax(last_year, _last_year(statements))
-    history = History(np.fromfile(folder / "keys", dtype=np.uint64))
+    history = YearLinks(np.fromfile(folder / "keys", dtype=np.uint64))
     for number, rows in enumerate(map(slice, bounds, bounds[1:])):
         with (folder / str(number)).open("rb") as file:
             statements = read(pl.read_ipc(file))
@@ -103,7 +103,7 @@ def _unknown(n_rows: int, name: str, n_years: int) -> np.ndarray:
     return np.full(n_rows, np.nan)
 
 
-def _look_up(folder: Path, history: History, rows: slice, name: str, n_years: int) -> np.ndarray:
+def _look_up(folder: Path, history: YearLinks, rows: slice, name: str, n_years: int) -> np.ndarray:
     wanted = history.rows_before(rows, n_years)
     found, windows = np.full(len(wanted), np.nan), wanted // _WINDOW
     for window in np.flatnonzero(np.bincount(windows + 1)[1:]):

@@ -14,7 +14,7 @@ from nonself.distress.statements.checks.completing import check_supplied, comple
 from nonself.distress.statements.checks.years import check_years
 from nonself.distress.statements.findings import any_reason
 from nonself.distress.statements.formulas import FORMULAS, PREVIOUS
-from nonself.distress.statements.history import History
+from nonself.distress.statements.history import YearLinks
 from nonself.distress.statements.items import AMOUNTS, FLOWS, words
 from nonself.distress.statements.layouts.wide import Context
 from nonself.distress.statements.periods import not_latest, period_keys, plausible_years
@@ -166,10 +166,10 @@ class Statements:
         return period_keys(self.firms, self.years, self.periods)
 
     @cached_property
-    def history(self) -> History | None:
+    def history(self) -> YearLinks | None:
         if self.keys is None:
             return None
-        history = History(self.keys)
+        history = YearLinks(self.keys)
         history.latest &= ~self.superseded()
         return history
 

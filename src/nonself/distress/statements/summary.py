@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nonself.data.columns import fold
-from nonself.distress.statements.history import History
+from nonself.distress.statements.history import YearLinks
 from nonself.distress.statements.items import FIRM, ITEMS, ROLES, YEAR, words
 from nonself.distress.statements.parts import split_origin
 from nonself.distress.statements.results import Worded
@@ -30,7 +30,7 @@ def listed(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
     return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def repeats_note(history: History) -> str:
+def repeats_note(history: YearLinks) -> str:
     return (
         f"{history.n_repeated:,} row(s) repeat the firm and year of another. Statements must be "
         "annual: a repeated year is not used as anyone's year before."

@@ -19,7 +19,7 @@ from nonself.distress.models.warning import review
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
 from nonself.distress.validation.headline import first_altman, plain_words
-from nonself.distress.validation.rivals import MODEL, Judged, Rivals
+from nonself.distress.validation.rivals import MODEL, Rivals, RivalScores
 from nonself.kernels.threads import count_workers
 
 _ENOUGH_FAILURES = 1_000  # for an AUROC within about 0.01
@@ -45,7 +45,7 @@ class Comparison(NamedTuple):
     table: pl.DataFrame
     splits: str
     failed: np.ndarray
-    judged: dict[str, Judged]
+    judged: dict[str, RivalScores]
     leaks: list[str]
     notes: list[str]
 
@@ -163,7 +163,7 @@ def compare(
             for done, (title, folds_run) in enumerate(runs.items(), 1):
                 try:
                     parts = [run.result() for run in folds_run]
-                    judged[title] = Judged(*map(np.concatenate, zip(*parts, strict=True)))
+                    judged[title] = RivalScores(*map(np.concatenate, zip(*parts, strict=True)))
                 except InputError as error:
                     excuses[title] = str(error)
                 if on_progress:
@@ -199,7 +199,7 @@ def _within_budget(
     return labels._replace(known=known), [note]
 
 
-def _measure(judged: Judged, model: Judged | None, tested: FirmYears) -> dict[str, Any]:
+def _measure(judged: RivalScores, model: RivalScores | None, tested: FirmYears) -> dict[str, Any]:
     scored = ~np.isnan(judged.risk)
     failed, firms = tested.failed[scored], tested.firms[scored]
     if not 0 < failed.sum() < len(failed):

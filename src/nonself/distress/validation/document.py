@@ -24,7 +24,7 @@ from nonself.distress.statements.statements import Statements
 from nonself.distress.validation import backtests
 from nonself.distress.validation.findings import Validation
 from nonself.distress.validation.headline import first_altman, plain_words
-from nonself.distress.validation.rivals import Judged
+from nonself.distress.validation.rivals import RivalScores
 
 MODEL = "The model"
 
@@ -89,7 +89,7 @@ def validate(
 
     frame = _frame(statements, labels, every)
     evidence, probability, _, warned = every[:, known[tested]]
-    judged = Judged(evidence, probability, warned > 0)
+    judged = RivalScores(evidence, probability, warned > 0)
     risks = {MODEL: evidence} | _classic_risks(statements, known[tested])
     ranking = pl.DataFrame(
         {"method": title, **found}

@@ -7,7 +7,7 @@ import polars as pl
 
 from nonself.distress.models.risk_model import RiskModel
 from nonself.distress.validation import backtests
-from nonself.distress.validation.rivals import Judged
+from nonself.distress.validation.rivals import RivalScores
 
 SHIFTED = 0.25  # the usual bound on a stability index
 SLOPES = (0.85, 1.15)
@@ -35,7 +35,7 @@ class Validation(NamedTuple):
     leaks: list[str]
     notes: list[str]
     headline: str
-    judged: Judged
+    judged: RivalScores
     failed: np.ndarray
     ranking: pl.DataFrame
     calibration: dict[str, float]

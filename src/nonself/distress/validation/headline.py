@@ -6,7 +6,7 @@ import numpy as np
 
 from nonself.distress.models.measures import error_rates
 from nonself.distress.scoring.classic import SCORES
-from nonself.distress.validation.rivals import Judged
+from nonself.distress.validation.rivals import RivalScores
 
 _ALTMAN = ("altman_z", "altman_z_double_prime", "altman_z_prime")
 
@@ -16,7 +16,7 @@ def first_altman(titles: Container[str]) -> list[str]:
     return [SCORES[name].title for name in _ALTMAN if SCORES[name].title in titles][:1]
 
 
-def plain_words(model: Judged, rivals: Mapping[str, np.ndarray], failed: np.ndarray) -> str:
+def plain_words(model: RivalScores, rivals: Mapping[str, np.ndarray], failed: np.ndarray) -> str:
     """The `rivals` are risks by title, the best last. Each gets the model's false alarms."""
     missed, false_alarms = error_rates(model.warned, failed)
     sentence = (

@@ -34,7 +34,7 @@ _MOST_SOUND_ROWS = 10_000
 _MOST_COLUMNS = 100
 
 
-class Judged(NamedTuple):
+class RivalScores(NamedTuple):
     """What a method says of test rows. `risk` ranks them, and is NaN where it says nothing."""
 
     risk: np.ndarray
@@ -42,7 +42,7 @@ class Judged(NamedTuple):
     warned: np.ndarray
 
 
-Method = Callable[[np.ndarray, np.ndarray], Judged]
+Method = Callable[[np.ndarray, np.ndarray], RivalScores]
 
 
 class Rivals:
@@ -93,7 +93,7 @@ class Rivals:
             raise InputError(f"lacks {', '.join(map(words, lacks))}")
         refuse_percentages(self._statements)
 
-    def _published(self, name: str, train: np.ndarray, test: np.ndarray) -> Judged:
+    def _published(self, name: str, train: np.ndarray, test: np.ndarray) -> RivalScores:
         """At its own cut-off and with its own probability, where it has them."""
         score = SCORES[name]
         self._require(score.weights)
@@ -108,11 +108,11 @@ class Rivals:
             sound, fallen = (risk[train][known & rows] for rows in (~failed, failed))
             probability = _calibrate(sound, fallen, failed.mean(), risk[test])
         past_cut = risk[test] > score.risky * score.distress
-        return Judged(
+        return RivalScores(
             risk[test], probability, past_cut if has_scale else probability > failed.mean()
         )
 
-    def _refitted(self, name: str, train: np.ndarray, test: np.ndarray) -> Judged:
+    def _refitted(self, name: str, train: np.ndarray, test: np.ndarray) -> RivalScores:
         self._require(REFITS[name][2])
         features = FirmFeatures(None, REFITS[name][2])
         rows = self._sample._replace(values=features.values(self._statements)[self._labelled])
@@ -130,7 +130,7 @@ class Rivals:
             raise InputError("too few failures to learn from")
         return self._fitted[key]
 
-    def _scorecard(self, train: np.ndarray, test: np.ndarray) -> Judged:
+    def _scorecard(self, train: np.ndarray, test: np.ndarray) -> RivalScores:
         model, rng = copy.copy(self._early_warning(train)), np.random.default_rng(self._seed)
         model.model_ = RuleCard(self._features, self._sample.take(train), model.model_, rng)
         return _judge(model, self._sample.values[test])
@@ -154,7 +154,7 @@ class Rivals:
             Coded(tested, names, categories),
         )
 
-    def _detector(self, detector: Any, train: np.ndarray, test: np.ndarray) -> Judged:
+    def _detector(self, detector: Any, train: np.ndarray, test: np.ndarray) -> RivalScores:
         table, failed, tested = self._tables(train, test)
         sound, fallen = (
             Coded(table.values[rows], table.names, table.categories) for rows in (~failed, failed)
@@ -163,16 +163,16 @@ class Rivals:
         of_fallen, risk = (-detector.score_samples(rows) for rows in (fallen, tested))
         rate = self._sample.failed[train].mean()
         probability = _calibrate(detector.calibration_.scores, of_fallen, rate, risk)
-        return Judged(risk, probability, probability > rate)
+        return RivalScores(risk, probability, probability > rate)
 
-    def _classifier(self, classifier: Any, train: np.ndarray, test: np.ndarray) -> Judged:
+    def _classifier(self, classifier: Any, train: np.ndarray, test: np.ndarray) -> RivalScores:
         table, failed, tested = self._tables(train, test)
         chances = clone(classifier).fit(table, failed).predict_proba(tested)[:, 1]
         # A cascade tunes its radii as if both classes were as common.
         is_cascade = isinstance(classifier, SelectionCascade)
         return self._shifted(chances, 0.5 if is_cascade else failed.mean(), train)
 
-    def _logistic(self, train: np.ndarray, test: np.ndarray) -> Judged:
+    def _logistic(self, train: np.ndarray, test: np.ndarray) -> RivalScores:
         """On ranks, as raw ratios have tails that would sink it."""
         table, failed, tested = self._tables(train, test)
         schema = Schema(table)
@@ -182,16 +182,16 @@ class Rivals:
         chances = model.predict_proba(space.transform(schema.read(tested)))
         return self._shifted(chances[:, 1], failed.mean(), train)
 
-    def _shifted(self, chances: np.ndarray, learned_rate: float, train: np.ndarray) -> Judged:
+    def _shifted(self, chances: np.ndarray, learned_rate: float, train: np.ndarray) -> RivalScores:
         """Take probabilities from the rate that they were learned at to the training rows'."""
         evidence = logit(chances) - logit(learned_rate)
         probability = expit(evidence + logit(self._sample.failed[train].mean()))
-        return Judged(probability, probability, evidence > 0)
+        return RivalScores(probability, probability, evidence > 0)
 
 
-def _judge(model: RiskModel, values: np.ndarray) -> Judged:
+def _judge(model: RiskModel, values: np.ndarray) -> RivalScores:
     evidence = model.evidence(values)
-    return Judged(evidence, model.chance(evidence), model.warns(values, evidence))
+    return RivalScores(evidence, model.chance(evidence), model.warns(values, evidence))
 
 
 def _calibrate(sound: np.ndarray, failed: np.ndarray, rate: float, risk: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from nonself.distress.models.measures import auroc, error_rates
-from nonself.distress.validation.rivals import Judged
+from nonself.distress.validation.rivals import RivalScores
 from nonself.report.html import page
 from nonself.report.html.charts import COLOURS, GREY, Series, chart
 
@@ -15,7 +15,7 @@ _BINS = 8
 _SIZE = (480, 340)
 
 
-def roc_chart(judged: Mapping[str, Judged], failed: np.ndarray) -> Markup:
+def roc_chart(judged: Mapping[str, RivalScores], failed: np.ndarray) -> Markup:
     """A curve for each method, and a dot at the first one's threshold."""
     series = [Series("chance", [0, 1], [0, 1], "dashed", GREY)]
     for colour, (title, one) in zip(COLOURS, judged.items(), strict=False):

@@ -11,7 +11,7 @@ from nonself.distress.models.measures import auroc
 from nonself.distress.models.risk_model import SOUND
 from nonself.distress.rating.portfolio import Portfolio
 from nonself.distress.rating.register import how_read
-from nonself.distress.validation.rivals import Judged
+from nonself.distress.validation.rivals import RivalScores
 from nonself.report import row_map
 from nonself.report.html import page
 from nonself.report.html.distress_curves import calibration_chart, roc_chart
@@ -124,7 +124,7 @@ def _curves(portfolio: Portfolio) -> list[Markup]:
     if rows["outcome"].n_unique() < 2:
         return []
     scores, failed = rows["score"].to_numpy(), rows["outcome"].to_numpy()
-    judged = Judged(scores, model.chance(scores), rows["warned"].to_numpy())
+    judged = RivalScores(scores, model.chance(scores), rows["warned"].to_numpy())
     curves = [roc_chart({"AUROC": judged}, failed)]
     if model.model_.gives_probability:
         curves.append(calibration_chart(judged.probability, failed))

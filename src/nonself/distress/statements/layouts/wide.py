@@ -55,7 +55,7 @@ class Context:
 
 
 @dataclass
-class Rows:
+class WideRows:
     """What the columns say of each row, apart from its figures.
 
     Attributes
@@ -75,7 +75,7 @@ class Rows:
     scale: np.ndarray | None
 
 
-def read_rows(columns: Columns, meanings: dict[str, LabelMeaning], context: Context) -> Rows:
+def read_rows(columns: Columns, meanings: dict[str, LabelMeaning], context: Context) -> WideRows:
     names = columns.names or []
     places = {name: at for at, name in enumerate(names)}
 
@@ -116,7 +116,7 @@ def read_rows(columns: Columns, meanings: dict[str, LabelMeaning], context: Cont
         if (own_units > 0).any():
             unit = own_units[own_units > 0][0]
             scale = np.nan_to_num(own_units / unit, nan=1)[codes]
-    return Rows(firm or next(iter(firms), None), periods, dating, roles, unit, currency, scale)
+    return WideRows(firm or next(iter(firms), None), periods, dating, roles, unit, currency, scale)
 
 
 def _measure_in(cell: str) -> Measure:
@@ -140,7 +140,7 @@ def _unnamed_dates(columns: Columns, name: str) -> tuple[Periods | None, list[st
     )
 
 
-def read_wide(columns: Columns, context: Context) -> tuple[StatementPart, Rows]:
+def read_wide(columns: Columns, context: Context) -> tuple[StatementPart, WideRows]:
     """The table's lines. Its firms and its other columns stay in `columns`."""
     meanings = context.names.meanings(columns.names or [])
     rows = read_rows(columns, meanings, context)
@@ -178,7 +178,7 @@ def wide_part(table: pl.DataFrame, context: Context) -> StatementPart:
     return part
 
 
-def firm_names(table: pl.DataFrame, rows: Rows) -> pl.Series | None:
+def firm_names(table: pl.DataFrame, rows: WideRows) -> pl.Series | None:
     """Each row's firm. A firm with no ticker may still have a number."""
     if rows.firm is None:
         return None
