@@ -26,7 +26,7 @@ def learn_notations(columns: Mapping[str, Coded], forced: Any = ()) -> dict[str,
         return {}
     from nonself.data import notation
 
-    evidence = {name: notation.Evidence() for name in likely}
+    evidence = {name: notation.NumberEvidence() for name in likely}
     found = {name: notation.survey(_cells(*columns[name]), [evidence[name]]) for name in likely}
     numbers = {
         name: seen
@@ -61,7 +61,7 @@ def read_numbers(column: Coded, name: str, written: Notation) -> np.ndarray:
             return np.array(numbers, dtype=float)[codes]
     from nonself.data import notation
 
-    seen = notation.Evidence()
+    seen = notation.NumberEvidence()
     found = notation.survey(_cells(codes, texts), [seen])
     if written.unit in seen.units:  # so that the cell in another unit is the one that is named
         seen.fixed_unit = written.unit

@@ -6,13 +6,15 @@ from numbers import Real
 import numpy as np
 
 from nonself.checks.errors import InputError
-from nonself.persist.archive import Storable, require
+from nonself.persist.archive import Saved, Storable, require
 
 DEFAULT_RATE = 0.01
 
 
 class Calibration(Storable):
     """The scores of normal rows that the model did not learn from."""
+
+    _saved = Saved("calibration", "scores")
 
     def __init__(self, scores: np.ndarray) -> None:
         self.scores = np.sort(np.asarray(scores, dtype=np.float64))

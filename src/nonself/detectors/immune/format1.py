@@ -25,7 +25,8 @@ def _immune_detector(old: Record) -> ImmuneDetector:
     inheritance = Inheritance(clocks, veterans=np.arange(n_held_out, len(rows)))
     # A file must open the same way every time, whatever seed it was made with.
     learned = learn(rows, settings, np.random.default_rng(0), inheritance)
-    vars(model).update({name: old[name] for name in _COLUMN_FACTS if name in old.state})
+    for name in old.state.keys() & _COLUMN_FACTS:
+        setattr(model, name, old[name])
     model._adopt(schema, learned.reference, lessons, np.random.default_rng(0))
     model.n_first_rows_, model.notes_ = old["n_first_rows_"], learned.notes
     model._check_state()

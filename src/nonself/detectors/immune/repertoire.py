@@ -35,6 +35,7 @@ class Repertoire(Storable):
     hubs, starts, members : the cells that a row meets, by the hub that it is nearest to
     """
 
+    lone: np.ndarray
     _saved = Saved(
         "repertoire",
         "n_dims cells lone radii bounds hubs starts members whitening plain_weight weights",

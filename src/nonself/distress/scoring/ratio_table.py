@@ -72,7 +72,8 @@ def audit_columns(statements: Statements) -> Results:
     """What the checks found, and where the items are from unless the columns' names say it."""
     reading = statements.reading
     has_choice = reading.is_joined or not {*reading.spare.values()} <= {*ROLES}
-    return {"checks": statements.checks} | ({"sources": statements.sources} if has_choice else {})
+    columns: Results = {"checks": statements.checks}
+    return columns | {"sources": statements.sources} if has_choice else columns
 
 
 def refuse_percentages(statements: Statements) -> None:

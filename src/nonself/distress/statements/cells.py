@@ -59,10 +59,10 @@ def read_amounts(
                 f"{cells[at * n_rows + row]!r}. Correct or empty that cell."
             )
     found |= {name: columns.numbers([places[name]])[:, 0] for name in names if name not in texts}
+    read = {name: found[name] for name in names if name in found}
     return {
-        name: np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
-        for name in names
-        if (values := found.get(name)) is not None
+        name: np.where(np.isinf(amounts), np.nan, amounts) if np.isinf(amounts).any() else amounts
+        for name, amounts in read.items()
     }
 
 

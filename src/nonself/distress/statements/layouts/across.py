@@ -185,9 +185,9 @@ def _fill(
                     "Correct or empty that cell."
                 )
             measure = measure_of_label(entry.label).within(stated).within(entry.measure)
-            key = fold(entry.label), meaning, entry.statement, str(measure)
-            seen[firm, *key] += 1
-            if (key := (*key, seen[firm, *key])) not in lines:
+            kind = fold(entry.label), meaning, entry.statement, str(measure)
+            seen[firm, *kind] += 1
+            if (key := (*kind, seen[firm, *kind])) not in lines:
                 label, blank = entry.label or "(no label)", np.full(part.n_rows, np.nan)
                 lines[key] = Line(label, meaning, blank, context.place, entry.statement, *measure)
                 if len(set(currencies) - {0}) > 1:

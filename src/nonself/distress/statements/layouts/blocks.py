@@ -270,7 +270,7 @@ def read_header(block: Block) -> dict[int, tuple[Period, Measure]]:
             own = row[start]
             if 0 < 2 * count < max(counts) and not own.is_trailing:  # a title
                 own = Period(months=own.months)
-            period = Period(*(new or old for old, new in zip(period, own, strict=True)))
+            period = Period._make(new or old for old, new in zip(period, own, strict=True))
             said.append(texts[start])
         words[at] = fold(" ".join(said))
         if not period.end and (together := parse_period(words[at])).end:

@@ -33,7 +33,7 @@ def meanings_in_place(
     """The meaning of each of one firm's entries. A heading has none."""
     found: list[LabelMeaning | None] = []
     sections: list[tuple[str, int]] = []  # those still open, each with the entry that opened it
-    is_per_share, sums = False, set()
+    is_per_share, sums = False, set[int]()
     for at, entry in enumerate(entries):
         meaning, text = meanings.get(entry.label), plain(entry.label)
         meaning = None if meaning is None or meaning.figure in ROLES else meaning

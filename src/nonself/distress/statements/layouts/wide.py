@@ -103,7 +103,8 @@ def read_rows(columns: Columns, meanings: dict[str, LabelMeaning], context: Cont
     roles |= dict.fromkeys(dating, YEAR)
     units = (VOCABULARY["vendor_units"].get(fold(name).replace("_", "")) for name in names)
     measure = measure_of(context.heading).within(Measure(next(filter(None, units), np.nan)))
-    unit, currency, scale = measure.unit, measure.currency, None
+    unit, scale = measure.unit, None
+    currency: int | np.ndarray = measure.currency
     for name in ranked(CURRENCY) + ranked(UNIT):
         codes, texts = factorize(columns.cells(places[name]))
         found = [_measure_in(text or "") for text in texts[:_MOST_MEASURES]]

@@ -202,7 +202,7 @@ def _is_movement(line: Line, fewest: int) -> bool:
     if line.statement or line.figure not in NEVER_NEGATIVE or ITEMS[line.figure] != BALANCE:
         return False
     n_negative = np.count_nonzero(line.values < 0)
-    return n_negative >= fewest and 4 * n_negative > np.count_nonzero(line.values > 0)
+    return bool(n_negative >= fewest and 4 * n_negative > np.count_nonzero(line.values > 0))
 
 
 def _first_filled(lines: list[Line], firms: np.ndarray | None) -> Choice:

@@ -69,10 +69,10 @@ def _join_group(parts: list[StatementPart], note: Note) -> SourceItems:
     keys = [firm_year_keys(one, own.years) for one, own in zip(firms, periods, strict=True)]
     for main in ("total_assets", "sales", "operating_cash_flow"):
         # Quarters are not needed for a year whose own statement is there.
-        own = [at for at, part in enumerate(parts) if part.has(main)]
-        annual = np.concatenate([keys[0][:0], *(keys[at][~periods[at].interim] for at in own)])
-        for at in own:
-            wanted[at] = wanted[at] & ~(periods[at].interim & np.isin(keys[at], annual))
+        holders = [at for at, part in enumerate(parts) if part.has(main)]
+        annual = np.concatenate([keys[0][:0], *(keys[at][~periods[at].interim] for at in holders)])
+        for one in holders:
+            wanted[one] = wanted[one] & ~(periods[one].interim & np.isin(keys[one], annual))
     kept = [_one_for_each(*own, note) for own in zip(parts, keys, wanted, strict=True)]
 
     def gathered(columns: Sequence[np.ndarray]) -> np.ndarray:
