@@ -34,7 +34,7 @@ class NSSOM(BaseDetector):
     shape : the rows and columns of the map
     n_epochs : passes over the normal and artificial rows
     topology : "hexagonal" or "rectangular"
-    scaling : "unit" (the range of the normal rows becomes 0 to 1), "standard" or "none"
+    scaling : "unit" (the range of the normal rows becomes 0 to 1), "standard", "robust" or "none"
     false_alarm_rate : the share of normal rows to flag; "auto" is 1% where the rows support it
     n_jobs : threads for scoring
     random_state : the seed

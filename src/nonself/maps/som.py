@@ -30,8 +30,8 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     topology : "rectangular" or "hexagonal"
     radius : the last deviation of the Gaussian neighbourhood, in grid steps. A smaller one fits
         the rows more closely, a larger one keeps better order. None is 0.9, or less on a small map.
-    scaling : "none" keeps the distances of the data; "standard" and "unit" put columns in
-        different units on one footing. Weights and errors are in the data's units either way.
+    scaling : "none" keeps the distances of the data; "standard", "unit" and "robust" put columns
+        in different units on one footing. Weights and errors are in the data's units either way.
     n_jobs : threads for placing rows on the fitted map
     random_state : the seed of the sample that the map starts from
 
