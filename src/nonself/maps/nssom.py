@@ -16,7 +16,7 @@ from nonself.maps.maturation import TaughtNodes
 from nonself.maps.tolerisation import PrimaryMap
 from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import Calibration
-from nonself.stats.folds import allow_for_memory, count_unseen, fit_and_measure_unseen
+from nonself.stats.folds import Arrangement, allow_for_memory, count_unseen, fit_and_measure_unseen
 
 _HELD_OUT_ROWS = (1_000, 10_000)
 _HELD_OUT_CELLS = 500_000
@@ -46,7 +46,13 @@ class NSSOM(BaseDetector):
     taught_ : how many rows are remembered for each taught label
     """
 
-    _saved = Saved("nssom", "primary_ lessons_ taught_nodes_ held_out_points_ held_out_responses_")
+    _saved = Saved(
+        "nssom",
+        "primary_ lessons_ taught_nodes_ held_out_points_ held_out_responses_",
+        optional="dependence_",
+    )
+
+    dependence_ = 0.0  # the `memory` of the training rows' arrangement
 
     def __init__(
         self,
@@ -137,14 +143,16 @@ class NSSOM(BaseDetector):
             rng,
         )
         self.held_out_points_ = self.primary_.points(values[rows])
-        scores = self._mature(Lessons(np.empty((0, values.shape[1]))))
-        return allow_for_memory(scores, arrangement)
+        self.dependence_ = float(arrangement.memory)
+        return self._mature(Lessons(np.empty((0, values.shape[1]))))
 
     def _mature(self, lessons: Lessons) -> np.ndarray:
         """Rebuild the taught nodes from all lessons, and give the scores of the held-out rows."""
         self.taught_nodes_ = TaughtNodes(self.primary_, lessons, self.held_out_responses_[:, 2:])
         self.lessons_ = lessons
-        return self.taught_nodes_.oddness(self.held_out_points_, self.held_out_responses_)
+        scores = self.taught_nodes_.oddness(self.held_out_points_, self.held_out_responses_)
+        no_rows = np.empty(0, dtype=np.intp)
+        return allow_for_memory(scores, Arrangement(no_rows, no_rows, memory=self.dependence_))
 
     def _recalibrate(self, lessons: Lessons) -> Self:
         self.calibration_ = Calibration(self._mature(lessons))

@@ -12,6 +12,7 @@ from nonself.detectors.censoring import Draw, Survivors, censor, count_probes, m
 from nonself.kernels.affinity import HAMMING, depth, nearest
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, require
+from nonself.stats.folds import Arrangement
 
 _REFERENCE_ROWS = 1_000
 _COVERAGE_DRAWS = 1_000
@@ -34,10 +35,15 @@ class SelectionDetector(BaseDetector):
     radii_: np.ndarray
     stop_reason_: str
     is_complete_: bool
+    _level = 0.0  # while folds are scored, the `_usual_strength` of each
 
     def _select(self, own: np.ndarray, rng: np.random.Generator) -> None:
         """Set `detectors_`, `radii_`, `stop_reason_` and `is_complete_` from the self points."""
         raise NotImplementedError
+
+    def _usual_strength(self) -> float:
+        """The part of every score that comes from this fit's own scaling and radii."""
+        return 0.0
 
     def _review(self, own: np.ndarray, rng: np.random.Generator) -> None:
         """Measure what is wanted of the final detectors alone, and not of each fold's."""
@@ -64,16 +70,26 @@ class SelectionDetector(BaseDetector):
         balls = zip(self.space_.rows(self.detectors_, self.schema_), self.radii_, strict=True)
         return [{"centre": centre, "radius": float(radius)} for centre, radius in balls]
 
+    def _arrange(self, values: np.ndarray, rng: np.random.Generator) -> Arrangement:
+        arrangement = super()._arrange(values, rng)
+        self._rows = arrangement.rows
+        return arrangement
+
     def _fit_and_score_unseen(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         # Every fold draws the same candidates, so that its scores stand for the final detectors.
         self._seed = int(rng.integers(1 << 62))
         scores = super()._fit_and_score_unseen(values, rng)
-        if len(scores) < len(values):
-            self._fit(values, rng)  # the held-out rows are self too
+        rows = self.__dict__.pop("_rows")
+        if len(scores) < len(rows):  # the held-out rows are self too
+            self._fit(values if len(rows) == len(values) else values[rows], rng)
         self._review(self.__dict__.pop("_own"), rng)
         if not self.is_complete_:
             warnings.warn(self.stop_reason_, stacklevel=2)
-        return scores
+        # In many columns the folds' levels differ by more than their scores vary. So each score
+        # was measured from its fold's level, and is now put at the final one.
+        level = self.__dict__.pop("_level")
+        rounding = 4 * np.spacing(np.abs(scores) + abs(level))  # a tie must not become an alarm
+        return scores + level + rounding
 
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
         check_count("n_detectors", self.n_detectors)
@@ -89,6 +105,7 @@ class SelectionDetector(BaseDetector):
         self._own = own
         self.reference_ = own[rng.permutation(len(own))[:_REFERENCE_ROWS]]
         self._select(own, np.random.default_rng(self._seed))
+        self._level = self._usual_strength()
 
     def _candidate_source(self, kind: str, own: np.ndarray, rng: np.random.Generator) -> Draw:
         if kind == "uniform":
@@ -108,7 +125,7 @@ class SelectionDetector(BaseDetector):
     def _oddness(self, values: np.ndarray) -> np.ndarray:
         scores = self._strength(self.space_.transform(values))
         beyond = self.space_.overshoot(values).max(axis=1)
-        return np.where(beyond > 0, np.maximum(scores, 0) + beyond, scores)
+        return np.where(beyond > 0, np.maximum(scores, 0) + beyond, scores) - self._level
 
     def _blame(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points = self.space_.transform(values)
@@ -126,24 +143,9 @@ class NegativeDetector(SelectionDetector):
 
     _saved = Saved(None, "coverage_")
 
-    _level = 0.0  # while folds are scored, the usual score of self under the fold's detectors
-
-    def _fit_and_score_unseen(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Each fold's scaling and radii shift all its scores, in many columns by more than they
-        vary. So they are measured from the fold's level, and then put at the final one.
-        """
-        scores = super()._fit_and_score_unseen(values, rng)
-        level = self.__dict__.pop("_level")
-        rounding = 4 * np.spacing(np.abs(scores) + abs(level))  # a tie must not become an alarm
-        return scores + level + rounding
-
-    def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
-        super()._fit(values, rng)
+    def _usual_strength(self) -> float:
         is_graded = self.space_.order != HAMMING
-        self._level = float(np.mean(self._strength(self.reference_))) if is_graded else 0.0
-
-    def _oddness(self, values: np.ndarray) -> np.ndarray:
-        return super()._oddness(values).astype(np.float64) - self._level
+        return float(np.mean(self._strength(self.reference_))) if is_graded else 0.0
 
     def _margin(self, points: np.ndarray) -> np.ndarray:
         if not len(self.detectors_):
