@@ -77,6 +77,13 @@ def test_only_what_is_declared_is_saved(path):
     assert nonself.load(path).width == 3
 
 
+def test_a_kind_must_state_what_it_saves_under_a_tag_of_its_own(path):
+    with pytest.raises(nonself.InputError, match="cannot hold a Crate"):
+        archive.save(type("Crate", (Box,), {"__module__": "nonself.crates"})(), path)
+    with pytest.raises(TypeError, match="share the tag"):
+        type("Crate", (Box,), {"__module__": "nonself.crates", "_saved": Saved("box")})
+
+
 def test_a_subclass_is_not_saved_as_its_base(path):
     class Crate(Box):
         pass

@@ -7,12 +7,13 @@ function of its own, in a `format1` module of its package.
 
 import importlib
 import importlib.util
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from nonself.checks.errors import ModelFileError
-from nonself.persist.storable import Kind, find_kind, hyphenated, restore, saved_part
+from nonself.persist.storable import Kind, find_kind, restore, saved_part
 
 # Every kind of format 1, by the package that migrates it.
 _PACKAGES = {
@@ -85,4 +86,5 @@ def _migrate(old: Record) -> Any:
         importlib.import_module(module)
     if old.kind in _migrations:
         return _migrations[old.kind](old)
-    return carry_over(old, find_kind(hyphenated(old.kind)))
+    tag = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", old.kind).lower()
+    return carry_over(old, find_kind(tag))

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import pkgutil
-import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -56,17 +55,18 @@ class Saved:
 
 
 class Storable:
-    """An object that a model file can hold. Each subclass states what it saves in `_saved`.
+    """An object that a model file can hold. A subclass can be saved only if it has `_saved`.
 
     Saved attributes may be None, booleans, numbers, text, arrays, lists, tuples, dicts and other
     storables. Whatever follows from them is left out, and `_rebuild` makes it again.
     """
 
-    _saved: ClassVar[Saved]
+    _saved: ClassVar[Saved] = Saved(None)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.__module__.startswith("nonself.") and (tag := _tag(cls)) is not None:
+        tag = vars(cls).get("_saved", Storable._saved).tag
+        if cls.__module__.startswith("nonself.") and tag is not None:
             other = _kinds.get(tag, cls)
             if (other.__module__, other.__name__) != (cls.__module__, cls.__name__):
                 raise TypeError(f"{cls.__name__} and {other.__name__} share the tag {tag!r}.")
@@ -91,11 +91,9 @@ def require(condition: object, what: str) -> None:
 def describe(value: Storable) -> tuple[str, dict[str, Any]]:
     """The tag and the state that stand for `value` in a file."""
     kind = type(value)
-    tag = _tag(kind)
+    tag = kind._saved.tag
     if tag is None or _kinds.get(tag) is not kind:
         raise InputError(f"A model file cannot hold a {kind.__name__}.")
-    if not _is_declared(kind):
-        return tag, {name: item for name, item in vars(value).items() if name[0] != "_"}
     settings, names, optional = _declared(kind)
     present = [*settings, *names, *(name for name in optional if name in vars(value))]
     return tag, {name: getattr(value, name) for name in present}
@@ -103,9 +101,6 @@ def describe(value: Storable) -> tuple[str, dict[str, Any]]:
 
 def saved_part(kind: type[Storable], state: Mapping[str, Any]) -> dict[str, Any]:
     """The entries of `state` that `kind` saves."""
-    if not _is_declared(kind):
-        methods = {name for name in state if inspect.isfunction(getattr(kind, name, None))}
-        return {name: state[name] for name in state if name[0] != "_" and name not in methods}
     settings, names, optional = _declared(kind)
     return {name: state[name] for name in [*settings, *names, *optional] if name in state}
 
@@ -129,47 +124,23 @@ def find_kind(tag: str) -> type[Storable]:
         package, name = MODELS[tag].split(".")
         getattr(importlib.import_module(f"nonself.{package}"), name)
     if tag not in _kinds:  # a part that its model imports only when it needs one
-        import_models()
+        _import_models()
     if tag not in _kinds:
         raise ModelFileError(f"holds a {tag[:40]!r}, which this release does not know.")
     return _kinds[tag]
 
 
-def import_models() -> dict[str, type[Storable]]:
-    """Every kind by its tag, once the packages that hold models are imported whole."""
+def _import_models() -> None:
+    """Register every kind, by importing all of the packages that hold models."""
     for name in sorted({place.split(".")[0] for place in MODELS.values()}):
         package = importlib.import_module(f"nonself.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
-    return _kinds
-
-
-def hyphenated(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name).lower()
-
-
-_BASES = {
-    "Estimator": Saved(None, optional="schema_ n_features_in_ feature_names_in_", settings=True),
-    "BaseDetector": Saved(None, "calibration_"),
-}
-
-
-def _own(kind: type) -> Saved | None:
-    return vars(kind).get("_saved", _BASES.get(kind.__name__))
-
-
-def _tag(kind: type) -> str | None:
-    saved = _own(kind)
-    return hyphenated(kind.__name__) if saved is None else saved.tag
-
-
-def _is_declared(kind: type) -> bool:
-    return all(_own(at) for at in kind.__mro__ if issubclass(at, Storable) and at is not Storable)
 
 
 def _declared(kind: type[Storable]) -> tuple[dict[str, Any], list[str], list[str]]:
     """The settings with their defaults, the attributes and the optional ones, bases first."""
-    parts = [saved for base in reversed(kind.__mro__) if (saved := _own(base))]
+    parts = [saved for base in reversed(kind.__mro__) if (saved := vars(base).get("_saved"))]
     has_settings = any(part.settings for part in parts)
     parameters = inspect.signature(kind).parameters if has_settings else {}
     return (
