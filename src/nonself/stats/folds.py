@@ -29,7 +29,7 @@ class Arrangement(NamedTuple):
     rows : the rows to learn from: all but the surplus of a table that was pasted in again
     places : for each of all rows, a number from 0 to 1. Rows that belong together have near ones.
     is_dependent : whether rows resemble their neighbours in the table
-    counters, memory : see `Order`
+    counters, memory, has_batches : see `Order`
     common : the independent rows that come so often that every fold has them
     """
 
@@ -39,6 +39,7 @@ class Arrangement(NamedTuple):
     counters: np.ndarray = np.empty(0, dtype=np.intp)
     memory: float = 0.0
     common: np.ndarray = np.empty(0, dtype=np.intp)
+    has_batches: bool = False
 
 
 def at_random(n_rows: int, rng: np.random.Generator) -> Arrangement:
@@ -75,7 +76,13 @@ def arrange(
         places[rows] = places[rows[clumps]]
     common = common[:0] if order.is_dependent else common
     return Arrangement(
-        rows, places[originals], order.is_dependent, order.counters, order.memory, common
+        rows,
+        places[originals],
+        order.is_dependent,
+        order.counters,
+        order.memory,
+        common,
+        order.has_batches,
     )
 
 
@@ -106,7 +113,8 @@ def fit_and_measure_unseen(
         is_held = (deal(arrangement, every * FOLDS)[rows] + 1) % every == 0
         if 0 < np.count_nonzero(is_held) < len(rows):
             model, unseen = fit(rows[~is_held]), rows[is_held][:n_unseen]
-            return model, unseen, measure(model, unseen)
+            # A model must not be left ignorant of whole batches.
+            return fit(rows) if arrangement.has_batches else model, unseen, measure(model, unseen)
     folds, models = cross_fit(fit, arrangement, rng, n_folds)
     # Every fold has met a common row, and only the final model's own answer ties with a new one.
     folds[arrangement.common] = len(models)

@@ -72,6 +72,15 @@ def test_each_shop_has_its_own_level_however_the_rows_are_sorted(rng, levels, or
     assert reason.context == f"where shop is {fallen.shop[0]}"
 
 
+def test_many_small_shops_keep_their_levels_and_gaps_still_alarm(rng):
+    levels = rng.lognormal(7, 1, 1500)
+    table, new = (shops(rng, n_rows, levels)[["shop", "orders"]] for n_rows in (24_000, 500))
+    model = fitted(table.sort_values("shop", kind="stable"))
+    assert flagged(model, new) < 0.02
+    assert flagged(model, new.assign(orders=0.2 * new.orders)) >= 0.95
+    assert flagged(fitted(table), new.assign(orders=np.nan)) == 1
+
+
 @pytest.mark.parametrize("width", [200, 500])
 def test_one_bad_cell_or_one_broken_pair_shows_among_hundreds(rng, width):
     table = numbers(rng, 2000, width)
@@ -210,7 +219,7 @@ def gross(rng, n_rows, width, kind):
 
 
 @pytest.mark.parametrize("kind", ["wide", "even", "one cell"])
-@pytest.mark.parametrize(("n_rows", "width"), [(500, 4), (3000, 3), (2000, 12)])
+@pytest.mark.parametrize(("n_rows", "width"), [(1000, 1), (500, 4), (3000, 3), (2000, 12)])
 def test_gross_training_rows_are_set_aside(rng, n_rows, width, kind):
     rows = np.vstack([rng.normal(size=(n_rows, width)), gross(rng, n_rows // 50, width, kind)])
     model, new = fitted(rng.permutation(rows)), rng.normal(size=(2000, width))

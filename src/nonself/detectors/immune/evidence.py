@@ -41,11 +41,13 @@ class Evidence(Storable):
     def __init__(self, held_out: Measures, trust: float, suspect_share: float = 0.0) -> None:
         by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
         self.columns = [Surprises(amounts, rise, suspect_share) for amounts, rise in by_column]
+        self.columns[RARE].straighten(slice(None))
         pooled = self._pool(Measures(*(amounts.copy() for amounts in held_out)))
         self.pooled, self.trust = (
             Surprises(pooled, _LEAST_POOLED_RISES, suspect_share),
             float(trust),
         )
+        self.pooled.straighten(RARE)
         self._rebuild()
 
     def parts(self, measures: Measures) -> np.ndarray:

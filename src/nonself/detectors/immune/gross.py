@@ -19,7 +19,7 @@ _TAIL_SHARE, _TAIL_REACH = 0.2, 4.0  # the cut lies 4 e-foldings beyond the oute
 _HEAVY = 0.4  # the e-folding of the log of the distance in a tail that explains any distance
 _NEAREST_CUT, _CLEAR_BEYOND = 4.0, 1.5
 _SAMPLE_ROWS = 2_000
-_CLUSTER_SHARE, _CLUSTER_WIDTH = 0.1, 1.5
+_CLUSTER_SHARE, _CLUSTER_WIDTH = 0.15, 1.1
 
 
 class FarRows(NamedTuple):
@@ -66,12 +66,12 @@ def find_far_rows(values: np.ndarray, is_usable: np.ndarray, most_share: float) 
     points = np.empty((len(far), len(columns)))
     _standardise(values[far], *scales, points)
     some = points[:: 1 + len(far) // _SAMPLE_ROWS]
-    fellows = min(len(some) - 1, max(2, int(_CLUSTER_SHARE * len(some))))
+    fellows = min(len(some) - 1, max(4, int(_CLUSTER_SHARE * len(some))))
     reaches = nearest(points, some, fellows + 1)[0][:, -1]
     is_grouped = reaches < _CLUSTER_WIDTH * np.sqrt(2 * len(columns))
     # A crowd that begins right at the cut is the bulk's own shoulder, and the rest is its tail.
     is_near = logs[far[is_grouped]] < cut + np.log(_CLEAR_BEYOND)
-    if 2 * len(is_near) > len(far) and is_near.mean() > _CLUSTER_SHARE:
+    if 5 * len(is_near) > len(far) and is_near.mean() > _CLUSTER_SHARE:
         return none
     return FarRows(far[~is_grouped], far[is_grouped])
 
