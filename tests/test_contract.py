@@ -21,7 +21,8 @@ TOLERATES_SELF = dict.fromkeys(
 ESTIMATORS = {
     "ImmuneDetector": ("detectors", {}, {}),
     "NegativeSelection": ("detectors", {}, TOLERATES_SELF),
-    "PositiveSelection": ("detectors", {}, {}),
+    # Its training rows find themselves, so at 1% none of 300 need alarm, as two checks demand.
+    "PositiveSelection": ("detectors", {"false_alarm_rate": 0.1}, {}),
     "VDetector": ("detectors", {}, TOLERATES_SELF),
     "NeuralDetector": ("detectors", {"n_steps": 4, "false_alarm_rate": 0.1}, {}),
     "NetworkDetector": ("bayes", {}, {}),

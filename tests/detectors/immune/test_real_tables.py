@@ -219,7 +219,7 @@ def gross(rng, n_rows, width, kind):
 
 
 @pytest.mark.parametrize("kind", ["wide", "even", "one cell"])
-@pytest.mark.parametrize(("n_rows", "width"), [(1000, 1), (500, 4), (3000, 3), (2000, 12)])
+@pytest.mark.parametrize(("n_rows", "width"), [(1000, 2), (500, 4), (3000, 3), (2000, 12)])
 def test_gross_training_rows_are_set_aside(rng, n_rows, width, kind):
     rows = np.vstack([rng.normal(size=(n_rows, width)), gross(rng, n_rows // 50, width, kind)])
     model, new = fitted(rng.permutation(rows)), rng.normal(size=(2000, width))

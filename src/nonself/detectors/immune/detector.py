@@ -238,8 +238,9 @@ class ImmuneDetector(InTime):
         return self
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
-        scores = self.reference_.score(values)
-        return self.memory_.respond(scores, values, self.reference_) if self.memory_ else scores
+        if self.memory_ is None:
+            return self.reference_.score(values)
+        return self.memory_.score(values, self.reference_)
 
     def _verdicts(self, values: np.ndarray, alarms: np.ndarray) -> np.ndarray:
         return self._names(values, alarms)[0]

@@ -50,12 +50,16 @@ class Evidence(Storable):
         self.pooled.straighten(RARE)
         self._rebuild()
 
-    def parts(self, measures: Measures) -> np.ndarray:
-        """Each witness's part in the score, and in a last row the score: about 1 for a normal row.
+    def surprises(self, measures: Measures) -> np.ndarray:
+        """A row for each witness. The measures of the columns become surprises in place."""
+        return self.pooled.of(self._pool(measures))
 
-        The measures of the columns become surprises in place.
-        """
-        return _weigh(self.pooled.of(self._pool(measures)), self._weights, self._onsets)
+    def weigh(self, surprises: np.ndarray) -> np.ndarray:
+        """Each witness's part in the score, and in a last row the score: about 1 if normal."""
+        return _weigh(surprises, self._weights, self._onsets)
+
+    def parts(self, measures: Measures) -> np.ndarray:
+        return self.weigh(self.surprises(measures))
 
     def score(self, portrait: Portrait, values: np.ndarray) -> np.ndarray:
         return map_blocks(

@@ -68,7 +68,10 @@ def find_far_rows(values: np.ndarray, is_usable: np.ndarray, most_share: float) 
     some = points[:: 1 + len(far) // _SAMPLE_ROWS]
     fellows = min(len(some) - 1, max(4, int(_CLUSTER_SHARE * len(some))))
     reaches = nearest(points, some, fellows + 1)[0][:, -1]
-    is_grouped = reaches < _CLUSTER_WIDTH * np.sqrt(2 * len(columns))
+    width = _CLUSTER_WIDTH * np.sqrt(2 * len(columns))
+    is_grouped = reaches < width
+    if 2 * np.count_nonzero(is_grouped) > len(far):  # a group takes its own fringe along
+        is_grouped = nearest(points, points[is_grouped][:_SAMPLE_ROWS])[0][:, 0] < width
     # A crowd that begins right at the cut is the bulk's own shoulder, and the rest is its tail.
     is_near = logs[far[is_grouped]] < cut + np.log(_CLEAR_BEYOND)
     if 5 * len(is_near) > len(far) and is_near.mean() > _CLUSTER_SHARE:

@@ -1,8 +1,8 @@
 """Immune memory: the secondary response to rows like those that a user has confirmed.
 
-Confirmed anomalies raise scores in two ways: by being near, and through receptors, which are
-small boosted trees that tell their clones from self. Confirmed false alarms cap the scores near
-them, and lower those farther off.
+Confirmed anomalies raise scores in three ways: by being near, by drawing attention to the evidence
+on which they stand out, and through receptors, which are small boosted trees that tell their clones
+from self. Confirmed false alarms cap the scores near them, and lower those farther off.
 """
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from nonself.base.detector import NORMAL
 from nonself.base.lessons import Lessons
 from nonself.detectors.immune import binding
+from nonself.detectors.immune.attention import attend, learn_attention
+from nonself.detectors.immune.evidence import DISTANT, ISOLATED
 from nonself.detectors.immune.naming import Kind, name, signatures
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.surprise import Surprises
@@ -23,8 +25,10 @@ _TREES = 30
 _MANY_LESSONS = 20  # fewer gain nothing from more lineages or deeper trees
 _CLONES, _MOST_ANOMALIES, _MOST_SELF = 256, 2_000, 1_500
 _MUTATION = 0.2
-# Likeness to the lessons adds the receptors' margin, the log of nearness and the log of the score.
-_RECEPTOR_WEIGHT, _NEARNESS_WEIGHT, _SCORE_WEIGHT, _SCORE_OFFSET = 0.8, 0.5, 1.0, 0.5
+# Likeness to the lessons adds the receptors' margin, the log of nearness, and the logs of the plain
+# score and of the two surprises under the lessons' attention.
+_RECEPTOR_WEIGHT, _NEARNESS_WEIGHT = 0.55, 0.5
+_SCORE_WEIGHTS, _SCORE_OFFSET = np.array([1.2, 0.5, 0.8]), 0.5
 _LEAST_RISE = 0.02
 _PRIORITY = 3.0  # among alarms, what memory recalls comes first
 _DOUBT_REACH = 6.0  # at this many reaches from a false alarm, a high score counts half
@@ -45,6 +49,7 @@ class Memory(Storable):
     cells : the points of the anomalies
     kinds : what names an alarm, for each label
     benign, benign_reaches : the points of the false alarms, and how far each silences
+    attention : see `learn_attention`
     lineages : the receptors, each set grown against half of the held-out rows
     curves : turn likeness to the lessons, and the plain score, into surprises
     quiet : the score at the edge of a false alarm's reach
@@ -53,7 +58,7 @@ class Memory(Storable):
 
     _saved = Saved(
         "memory",
-        "marks spacing bounds cells kinds benign benign_reaches lineages curves quiet "
+        "marks spacing bounds cells kinds benign benign_reaches attention lineages curves quiet "
         "held_out_scores",
     )
 
@@ -82,23 +87,32 @@ class Memory(Storable):
         # A training row that turns out to be an anomaly says nothing of normal.
         confirmed = _are_among(held_out, lessons.rows[~is_benign])
         scores = np.where(confirmed, 0, reference.scores)
+        self.attention = learn_attention(reference, lessons.rows[~is_benign])
         self.lineages: list[Trees] = []
         self.curves: Surprises | None = None
         if len(self.cells):
             inside = self._clip(normal)
-            both = self._measures(scores, inside, self._mature(inside, ~confirmed, rng))
+            # The model has met these rows, so they are given the size that they had unseen.
+            attended = attend(reference, self.attention, held_out) + _SCORE_OFFSET
+            attended *= ((scores + _SCORE_OFFSET) / attended[:, 0])[:, None]
+            both = self._measures(
+                attended - _SCORE_OFFSET, inside, self._mature(inside, ~confirmed, rng)
+            )
             both[0, confirmed] = both[0].min()
             self.curves = Surprises(both, _LEAST_RISE)
             scores = _either(*self.curves.of(both))
         self.quiet = float(np.quantile(scores, 0.95))
         self.held_out_scores = self._silence(scores, normal)
 
-    def respond(self, scores: np.ndarray, values: np.ndarray, reference: Reference) -> np.ndarray:
-        """The scores of `values`, given their `scores` with no memory."""
-        points = self._points(values, reference)
+    def score(self, values: np.ndarray, reference: Reference) -> np.ndarray:
+        points, attended = (
+            self._points(values, reference),
+            attend(reference, self.attention, values),
+        )
+        scores = attended[:, 0]
         if self.curves is not None:
             inside = self._clip(points)
-            both = self._measures(scores, inside, self._margins(inside).mean(axis=0))
+            both = self._measures(attended, inside, self._margins(inside).mean(axis=0))
             scores = _either(*self.curves.of(both))
         return self._silence(scores, points)
 
@@ -111,6 +125,10 @@ class Memory(Storable):
         width, n_marks = reference.rows.shape[1], len(self.marks)
         n_dims = reference.portrait.repertoire.n_dims
         require(self.bounds.shape == (2, n_dims + n_marks), "memory")
+        require(
+            self.attention.shape == ((ISOLATED + 1 + DISTANT * width) * bool(len(self.cells)),),
+            "attention",
+        )
         require(((self.marks[:, 0] >= 0) & (self.marks[:, 0] < width)).all(), "marks")
         require(
             all(len(kind.weights) == 3 * width + n_marks for kind in self.kinds.values()), "kinds"
@@ -152,12 +170,14 @@ class Memory(Storable):
         features = np.ascontiguousarray(inside.T)
         return np.concatenate([trees.total(features) for trees in self.lineages])
 
-    def _measures(self, scores: np.ndarray, inside: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    def _measures(
+        self, attended: np.ndarray, inside: np.ndarray, margins: np.ndarray
+    ) -> np.ndarray:
         """Two rows: likeness to the lessons, and the plain score."""
         distances = nearest(inside, self._clip(self.cells))[0][:, 0]
         likeness = _RECEPTOR_WEIGHT * margins - _NEARNESS_WEIGHT * np.log(distances + _SMALL)
-        likeness += _SCORE_WEIGHT * np.log(scores + _SCORE_OFFSET)
-        return np.array([likeness, scores], dtype=np.float32)
+        likeness += (_SCORE_WEIGHTS * np.log(attended + _SCORE_OFFSET)).sum(axis=1)
+        return np.array([likeness, attended[:, 0]], dtype=np.float32)
 
     def _silence(self, scores: np.ndarray, points: np.ndarray) -> np.ndarray:
         if not len(self.benign):
