@@ -49,6 +49,13 @@ def statements(rng, n_rows=300):
     items = ["total assets", "total liabilities", "current assets", "current liabilities"]
     items += ["retained earnings", "EBIT", "sales", "net income", "equity", "market value"]
     frame = pd.DataFrame(rng.lognormal(5, 0.5, (n_rows, len(items))), columns=items)
+    # Statements that do not add up are not learned from.
+    frame["total assets"] = frame["total liabilities"] + frame["equity"]
+    for part, whole in (
+        ("current assets", "total assets"),
+        ("current liabilities", "total liabilities"),
+    ):
+        frame[part] = frame[whole] * rng.uniform(0.2, 0.8, n_rows)
     return frame, (frame["EBIT"].to_numpy() < rng.normal(100, 20, n_rows)).astype(int)
 
 

@@ -11,7 +11,7 @@ from nonself.persist.archive import Saved, Storable, require
 # How thinly values lie around a cell, how rare its exact value is, how it misses what the other
 # columns expect, and how far the whole row lies from the cells: plainly, and against their spacing.
 SPARSE, RARE, RELATED, DISTANT, ISOLATED = range(5)
-_WEIGHTS = np.array([0.7, 1.0, 0.5, 1.0, 1.0])
+_WEIGHTS = np.array([0.8, 1.0, 0.65, 1.0, 0.85])
 # The wider a table, the more chance surprises its cells hold, and the more the whole row tells.
 _WEIGHT_PER_COLUMN, _MOST_ADDED = 0.15, 7.0
 # Past this surprise a witness gains this share of all weight, so that it can convict alone.

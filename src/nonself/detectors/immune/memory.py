@@ -23,8 +23,8 @@ from nonself.stats.repeats import distinct
 
 _TREES = 30
 _MANY_LESSONS = 20  # fewer gain nothing from more lineages or deeper trees
-_CLONES, _MOST_ANOMALIES, _MOST_SELF = 256, 2_000, 1_500
-_MUTATION = 0.2
+_CLONES, _MOST_ANOMALIES, _MOST_SELF = 128, 2_000, 1_500
+_MUTATION = 0.15
 # Likeness to the lessons adds the receptors' margin, the log of nearness, and the logs of the plain
 # score and of the two surprises under the lessons' attention.
 _RECEPTOR_WEIGHT, _NEARNESS_WEIGHT = 0.55, 0.5
@@ -33,7 +33,7 @@ _LEAST_RISE = 0.02
 _PRIORITY = 3.0  # among alarms, what memory recalls comes first
 _DOUBT_REACH = 6.0  # at this many reaches from a false alarm, a high score counts half
 # A row unlike the lessons competes only from the surprise of a 1% alarm, and fades fast below it.
-_NEW_KIND, _FADING = np.log(100), 3.0
+_NEW_KIND, _FADING = np.log(100), 8.0
 _OWN_REACH, _CLUSTER_REACH = 0.25, 0.75  # of a false alarm, as shares of its distance from normal
 _MOST_MARKS = 64
 _SMALL = 1e-3
