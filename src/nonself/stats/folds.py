@@ -61,6 +61,8 @@ def arrange(
     rows, originals, common = find_copies(values)
     if without is not None and len(without):
         rows = rows[~np.isin(rows, without)]
+    # Copies follow their originals. Side by side in a sorted table, they would look dependent.
+    learned, rows = rows, np.unique(originals[rows]) if (originals[rows] != rows).any() else rows
     kept = values if len(rows) == len(values) else values[rows]
     order, places = study_order(kept, is_category), rng.random(len(values))
     sizes = np.bincount(order.series)
@@ -76,7 +78,7 @@ def arrange(
         places[rows] = places[rows[clumps]]
     common = common[:0] if order.is_dependent else common
     return Arrangement(
-        rows,
+        learned,
         places[originals],
         order.is_dependent,
         order.counters,

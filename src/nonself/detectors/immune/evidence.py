@@ -29,7 +29,9 @@ def trust_in_levels(portrait: Portrait, memory: float) -> float:
     know. And slow readings show only a part of their range, while their relations hold throughout.
     """
     by_groups = min(1.0, 2 * portrait.unexplained_share()) ** 3
-    is_related = np.mean(portrait.relations.deviations > 0)
+    is_related = np.mean(
+        portrait.relations.weights.any(axis=1) & (portrait.relations.deviations > 0)
+    )
     return max(_LEAST_TRUST, by_groups / (1 + _ENOUGH_STRETCHES * memory * is_related))
 
 

@@ -82,8 +82,7 @@ class Portrait(Storable):
             usual = np.quantile(misses[:, :_FEWEST_ROWS], 0.9, axis=1, keepdims=True)
             is_wild = (misses > _WILD_MISS * usual.clip(0.1)).any(axis=0)
             if 0 < is_wild.mean() < _MOST_WILD:
-                tame = {column: cells[~is_wild] for column, cells in codes.items()}
-                self.relations = Relations(places[LEVEL].compress(~is_wild, axis=1), tame)
+                self.relations = Relations(places[LEVEL], codes, ~is_wild)
                 is_trusted &= ~is_wild
         is_trusted |= not is_trusted.any()
         self.pairings = find_pairings(codes)

@@ -34,8 +34,13 @@ class Relations(Storable):
 
     _saved = Saved("relations", "predictors weights intercepts groupings baselines deviations")
 
-    def __init__(self, levels: np.ndarray, codes: dict[int, np.ndarray]) -> None:
-        """`levels` has a row for each column, and `codes` has those of the category columns."""
+    def __init__(
+        self, levels: np.ndarray, codes: dict[int, np.ndarray], is_tame: np.ndarray | None = None
+    ) -> None:
+        """`levels` has a row for each column, and `codes` has those of the category columns.
+
+        Only the rows that `is_tame` marks shape the lines. Baselines rest on medians of all rows.
+        """
         width = len(levels)
         numbers = np.setdiff1d(np.arange(width), list(codes))
         n_screened = max(_FEWEST_SCREENED, _SCREENED_CELLS // max(1, len(numbers) * len(codes)))
@@ -46,7 +51,9 @@ class Relations(Storable):
         few = {column: cells[:n_line] for column, cells in codes.items()}
         for at, columns in enumerate(_telling(within, few, n_screened)):
             within[at] = _take_out(within[at], [few[column] for column in columns])[0]
-        chosen, weights = choose_predictors(within)
+        chosen, weights = choose_predictors(
+            within if is_tame is None else within[:, is_tame[:n_line]]
+        )
         self.predictors = np.zeros((width, MOST_PREDICTORS), dtype=np.intp)
         self.weights = np.zeros(self.predictors.shape, dtype=np.float32)
         self.predictors[numbers], self.weights[numbers] = numbers[chosen], weights
