@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nonself.detectors.immune.marginals import FIRST_GAP
 from nonself.detectors.immune.portrait import BLOCK_CELLS, Measures, Portrait
 from nonself.detectors.immune.surprise import Surprises, soft_maximum
 from nonself.kernels.compiling import kernel
@@ -13,7 +14,8 @@ from nonself.persist.archive import Saved, Storable, require
 SPARSE, RARE, RELATED, DISTANT, ISOLATED = range(5)
 _WEIGHTS = np.array([0.8, 1.0, 0.65, 1.0, 0.85])
 # The wider a table, the more chance surprises its cells hold, and the more the whole row tells.
-_WEIGHT_PER_COLUMN, _MOST_ADDED = 0.15, 7.0
+_WEIGHT_PER_COLUMN, _MOST_ADDED = 0.25, 12.0
+_ADDED_TO_ISOLATED = 0.35  # as a share of what is added to the distant witness
 # Past this surprise a witness gains this share of all weight, so that it can convict alone.
 _CONVINCED, _BOOST = 6.0, 0.7
 _LEAST_RISES = 1.0, 1.0, 0.1
@@ -43,18 +45,19 @@ class Evidence(Storable):
     def __init__(self, held_out: Measures, trust: float, suspect_share: float = 0.0) -> None:
         by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
         self.columns = [Surprises(amounts, rise, suspect_share) for amounts, rise in by_column]
-        self.columns[RARE].straighten(slice(None))
         pooled = self._pool(Measures(*(amounts.copy() for amounts in held_out)))
         self.pooled, self.trust = (
             Surprises(pooled, _LEAST_POOLED_RISES, suspect_share),
             float(trust),
         )
-        self.pooled.straighten(RARE)
         self._rebuild()
 
     def surprises(self, measures: Measures) -> np.ndarray:
         """A row for each witness. The measures of the columns become surprises in place."""
-        return self.pooled.of(self._pool(measures))
+        has_first_gap = measures.rarity.max(axis=0) >= FIRST_GAP
+        surprises = self.pooled.of(self._pool(measures))
+        surprises[RARE] += has_first_gap * np.float32(FIRST_GAP)  # no heavy tail explains it away
+        return surprises
 
     def weigh(self, surprises: np.ndarray) -> np.ndarray:
         """Each witness's part in the score, and in a last row the score: about 1 if normal."""
@@ -79,10 +82,12 @@ class Evidence(Storable):
         trusts = np.full(len(_WEIGHTS), self.trust)
         trusts[RELATED] = 1
         weights, width = _WEIGHTS.copy(), len(self.columns[0].knots)
-        weights[DISTANT] += min(_WEIGHT_PER_COLUMN * width, _MOST_ADDED) * self.trust**2
+        added = min(_WEIGHT_PER_COLUMN * width, _MOST_ADDED) * self.trust**2
+        weights[DISTANT:] += added, _ADDED_TO_ISOLATED * added
         self._weights = weights * trusts / (weights @ trusts)
         trusts[RARE] = max(self.trust, _LEAST_TRUST_IN_RARITY)  # what never happened still counts
         self._onsets = _CONVINCED / trusts
+        self._onsets[ISOLATED] = np.inf  # beside tightly packed cells, the least change looks vast
 
     def _check_state(self) -> None:
         require(len(self.columns) == len(_LEAST_RISES) and 0 < self.trust <= 1, "evidence")

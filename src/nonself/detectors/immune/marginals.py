@@ -19,7 +19,7 @@ from nonself.kernels.compiling import kernel
 from nonself.persist.archive import Saved, Storable, require
 
 _NEVER = 0.002  # rows: what a whole table allows for kinds of cell that it never had
-_FIRST_GAP = 40.0  # the surprise of a gap where none ever was: an alarm in a table of any shape
+FIRST_GAP = 40.0  # the surprise of a gap where none ever was: an alarm in a table of any shape
 _USUAL_GAPS = 0.01  # a column this often empty is no surprise when it is empty
 _ROUNDING = 2.0**-23  # a value that went through float32 is still the same value
 _FARTHEST = 1e12
@@ -55,7 +55,7 @@ class Marginals(Storable):
         self.table = table.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
         self.ends = np.array([profile.ends for profile in profiles])
         gaps = np.log(_USUAL_GAPS * len(rows) / (n_empty + never)).clip(0)
-        gaps[n_empty == 0] = _FIRST_GAP
+        gaps[n_empty == 0] = FIRST_GAP
         self.rarities = np.column_stack([[profile.new_rarity for profile in profiles], gaps])
         self._rebuild()
 

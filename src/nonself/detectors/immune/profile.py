@@ -17,6 +17,7 @@ _NEIGHBOURS = 200  # values lie as thinly as the nearest 1/200 of the rows reach
 _GAPS = 6
 _ISLAND_ROWS, _ISLAND_SURPRISE = 5, 3.0
 _LINEAR_WITHIN = 4.0  # deviations
+_RANK_SHARE = 0.3
 _WILD_SHARE = 0.005
 _CONSTANT_SPAN = 0.02
 _LOG_GAIN = 0.05  # in likelihood for each row, for a logarithm to be worth taking
@@ -122,7 +123,7 @@ def _normal_scores(shares: np.ndarray) -> np.ndarray:
 
 
 def _points(knots: np.ndarray, scores: np.ndarray, bulk: np.ndarray) -> np.ndarray:
-    """Half ranks, which spread out what is crowded, and half amounts, which keep gaps wide."""
+    """Partly ranks, which spread out what is crowded, and partly amounts, which keep gaps."""
 
     def scaled(at_knots: np.ndarray) -> np.ndarray:
         usual = np.interp(bulk, knots, at_knots)
@@ -131,7 +132,8 @@ def _points(knots: np.ndarray, scores: np.ndarray, bulk: np.ndarray) -> np.ndarr
     centre = bulk[len(bulk) // 2]
     sizes = np.abs(bulk - centre)
     offsets = (knots - centre) / (_LINEAR_WITHIN * min(sizes.mean(), np.median(sizes[sizes > 0])))
-    return (scaled(scores) + scaled(np.sign(offsets) * np.expm1(np.log1p(np.abs(offsets)) / 4))) / 2
+    amounts = np.sign(offsets) * np.expm1(np.log1p(np.abs(offsets)) / 4)
+    return _RANK_SHARE * scaled(scores) + (1 - _RANK_SHARE) * scaled(amounts)
 
 
 def _levels(knots: np.ndarray, bulk: np.ndarray) -> np.ndarray:

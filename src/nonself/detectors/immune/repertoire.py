@@ -20,7 +20,7 @@ _NO_CELL = -1
 
 # The parts of a distance from normal, each first divided by its usual size: the whitened and the
 # absolute residual, the distance to the binding cells, and the distance from the centre.
-_MIX = np.array([0.35, 0.25, 0.3, 0.1])
+_MIX = np.array([0.45, 0.22, 0.28, 0.05])
 
 
 class Repertoire(Storable):

@@ -51,10 +51,6 @@ class Surprises(Storable):
         self.knots = knots.astype(np.float32)
         self.tails = np.column_stack([upper, shapes]).astype(np.float32)
 
-    def straighten(self, measures: int | slice) -> None:
-        """For measures that are surprises already, so that no heavy tail can explain them away."""
-        self.tails[measures] = np.minimum(self.tails[measures], [1, _LEAST_SHAPE])
-
     def of(self, amounts: np.ndarray) -> np.ndarray:
         """Turn float32 `amounts`, with a row for each measure, into surprises in place."""
         _apply(amounts, self.knots, self.step, self.tails)
