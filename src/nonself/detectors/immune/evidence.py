@@ -12,10 +12,10 @@ from nonself.persist.archive import Saved, Storable, require
 # How thinly values lie around a cell, how rare its exact value is, how it misses what the other
 # columns expect, and how far the whole row lies from the cells: plainly, and against their spacing.
 SPARSE, RARE, RELATED, DISTANT, ISOLATED = range(5)
-_WEIGHTS = np.array([0.8, 1.0, 0.65, 1.0, 0.85])
+_WEIGHTS = np.array([0.8, 1.0, 0.7, 1.6, 0.7])
 # The wider a table, the more chance surprises its cells hold, and the more the whole row tells.
-_WEIGHT_PER_COLUMN, _MOST_ADDED = 0.25, 12.0
-_ADDED_TO_ISOLATED = 0.35  # as a share of what is added to the distant witness
+_NARROW, _WEIGHT_PER_COLUMN, _MOST_ADDED = 12, 0.5, 12.0
+_ADDED_TO_ISOLATED = 0.4  # as a share of what is added to the distant witness
 # Past this surprise a witness gains this share of all weight, so that it can convict alone.
 _CONVINCED, _BOOST = 6.0, 0.7
 _LEAST_RISES = 1.0, 1.0, 0.1
@@ -82,7 +82,7 @@ class Evidence(Storable):
         trusts = np.full(len(_WEIGHTS), self.trust)
         trusts[RELATED] = 1
         weights, width = _WEIGHTS.copy(), len(self.columns[0].knots)
-        added = min(_WEIGHT_PER_COLUMN * width, _MOST_ADDED) * self.trust**2
+        added = min(_WEIGHT_PER_COLUMN * max(width - _NARROW, 0), _MOST_ADDED) * self.trust**2
         weights[DISTANT:] += added, _ADDED_TO_ISOLATED * added
         self._weights = weights * trusts / (weights @ trusts)
         trusts[RARE] = max(self.trust, _LEAST_TRUST_IN_RARITY)  # what never happened still counts
