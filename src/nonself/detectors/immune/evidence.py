@@ -17,7 +17,7 @@ _WEIGHTS = np.array([0.8, 1.0, 0.7, 1.6, 0.7])
 _NARROW, _WEIGHT_PER_COLUMN, _MOST_ADDED = 12, 0.5, 12.0
 _ADDED_TO_ISOLATED = 0.4  # as a share of what is added to the distant witness
 # Past this surprise a witness gains this share of all weight, so that it can convict alone.
-_CONVINCED, _BOOST = 6.0, 0.7
+_CONVINCED, _BOOST = 6.0, 1.2
 _LEAST_RISES = 1.0, 1.0, 0.1
 _LEAST_POOLED_RISES = np.array([[0.1], [0.3], [0.1], [0.02], [0.02]])
 _LEAST_TRUST, _LEAST_TRUST_IN_RARITY = 0.04, 0.5
