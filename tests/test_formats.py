@@ -42,6 +42,11 @@ CASES = {kind: {} for kind in PACKAGES} | {
     "EarlyWarning-rules": {"rules": True},
     "EarlyWarning-sound": {},
 }
+SINCE_FORMAT_2 = {
+    "EarlyWarning-risky": {"risky": {"current ratio": "low"}},
+    "ImmuneDetector-log": {"time": "time", "entity": "pump"},
+}
+CASES |= SINCE_FORMAT_2
 
 
 def answer(model, rows):
@@ -59,7 +64,8 @@ def assert_same(answers, expected, **tolerance):
 
 @pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
 def test_every_kind_is_saved_in_each_format(folder):
-    assert {path.stem for path in folder.glob("*.nonself")} >= set(CASES)
+    too_new = SINCE_FORMAT_2.keys() if folder.name == "1" else set()
+    assert {path.stem for path in folder.glob("*.nonself")} >= CASES.keys() - too_new
 
 
 def attributes(value, trail=""):
@@ -114,12 +120,15 @@ def build(case):
         system = nonself.fuzzy.read_system(EXAMPLES / "climate.fcl")
         return system, pd.read_csv(EXAMPLES / "climate-readings.csv")
     model = kind(**CASES[case], random_state=0)
+    if case == "ImmuneDetector-log":
+        normal, new = (pd.read_csv(EXAMPLES / f"plant-{x}.csv") for x in ("normal", "new"))
+        return model.fit(normal[-600:]), new[:12]
     if name == "SequenceDetector":
         normal, new = (pd.read_csv(EXAMPLES / f"visits-{x}.csv") for x in ("normal", "new"))
         return model.fit(normal[["events"]][:40]), new[["events"]][:8]
     if PACKAGES[name] == "distress":
         firms = nonself.io.read_table(EXAMPLES / "statements.xlsx").to_pandas()[:100]
-        failed = firms.pop("Failed").eq("yes") & (case != "EarlyWarning-sound")
+        failed = firms.pop("Failed").eq("yes") & (not case.endswith(("sound", "risky")))
         return model.fit(firms, failed), firms[:8]
     table = pd.read_csv(EXAMPLES / "pumps-normal.csv")[:100]
     confirmed = pd.read_csv(EXAMPLES / "pumps-confirmed.csv")

@@ -179,9 +179,8 @@ def test_sorting_independent_rows_loses_nothing(rng):
         model = fitted(table[:2000].sort_values(order))
         assert not model.notes_
         assert flagged(model, table[2000:].assign(x3=5)) > 0.9
-    assert not fitted(
-        pd.concat([table[:500], table[:150]]).sort_values("x0")
-    ).reference_.is_dependent
+    overlapping = pd.concat([table[:500], table[:150]]).sort_values("x0")
+    assert not any("neighbours" in note for note in fitted(overlapping).notes_)
 
 
 @pytest.mark.parametrize("width", [3, 60])

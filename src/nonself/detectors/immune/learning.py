@@ -121,11 +121,7 @@ def learn(
     is_normal = ~np.isin(held_out, veterans)
     is_normal |= not is_normal.any()
     if suspect_share:
-        measures = _as_measures(amounts)
-        n_hidden = count_hidden(measures, remote[held_out], suspect_share)
-        scores = Evidence(measures, trust, suspect_share).parts(measures)[-1]
-        n_hidden = max(n_hidden, count_apart(scores, suspect_share))
-        is_normal[np.argsort(-scores, kind="stable")[:n_hidden]] = False
+        is_normal[_hidden(_as_measures(amounts), remote[held_out], trust, suspect_share)] = False
     held_out, measures = held_out[is_normal], _as_measures(amounts[is_normal])
     evidence = Evidence(measures, trust, suspect_share / 2)
     reference = Reference(
@@ -136,7 +132,6 @@ def learn(
         held_out,
         allow_for_memory(evidence.parts(measures)[-1], arrangement),
         inheritance and inheritance.clocks,
-        arrangement.is_dependent,
     )
 
     judges = []
@@ -150,6 +145,13 @@ def learn(
         *notes.on_arrangement(schema, arrangement, len(values) - len(aside)),
     ]
     return Learning(reference, held_out, said, judges)
+
+
+def _hidden(measures: Measures, remote: np.ndarray, trust: float, share: float) -> np.ndarray:
+    """The held-out rows that are taken for anomalies, and so must not set the threshold."""
+    count = count_hidden(measures, remote, share)
+    scores = Evidence(measures, trust, share).parts(measures)[-1]
+    return np.argsort(-scores, kind="stable")[: max(count, count_apart(scores, share))]
 
 
 def _as_measures(amounts: np.ndarray) -> Measures:

@@ -19,12 +19,11 @@ class Reference(Storable):
     cell_rows : each cell's position in `rows`
     ages : for each of `rows`, how many rows have been absorbed since it came
     idle : the same since it last matched one, which only a cell can do
-    is_dependent : whether the rows resembled their neighbours in the table
     """
 
     _saved = Saved(
         "reference",
-        "portrait evidence placeholders rows held_out scores cell_rows ages idle is_dependent",
+        "portrait evidence placeholders rows held_out scores cell_rows ages idle",
     )
 
     def __init__(
@@ -36,11 +35,10 @@ class Reference(Storable):
         held_out: np.ndarray,
         scores: np.ndarray,
         clocks: np.ndarray | None,
-        is_dependent: bool,
     ) -> None:
         kept = np.union1d(held_out, portrait._cell_rows)
         self.portrait, self.evidence, self.placeholders = portrait, evidence, placeholders
-        self.rows, self.scores, self.is_dependent = values[kept], scores, is_dependent
+        self.rows, self.scores = values[kept], scores
         self.held_out = kept.searchsorted(held_out)
         self.cell_rows = kept.searchsorted(portrait._cell_rows)
         self.ages, self.idle = np.zeros((2, len(kept)), int) if clocks is None else clocks[:, kept]
