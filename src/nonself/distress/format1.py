@@ -35,17 +35,12 @@ def _early_warning(old: Record) -> EarlyWarning:
 
 
 def _one_class(old: Record, cut: float) -> tuple[RiskySide, float]:
-    """Its detector is learned again, so each saved score moves to its rank on the new scale."""
+    """Its detector is learned again, so the cut moves to the same rank on the new scale."""
     detector = upgrade(old["detector"])
-    before, after = np.sort(old["detector"]["calibration_"]["scores"]), detector.calibration_.scores
-    after = np.quantile(after, np.linspace(0, 1, len(before)))
-
-    def moved(scores: Any) -> Any:
-        stretch = after.std() / (before.std() or 1)
-        return np.interp(scores, before, after) + stretch * np.maximum(scores - before[-1], 0)
-
-    calibration = Calibration(moved(old["calibration"]["scores"]))
-    return carry_over(old, RiskySide, detector=detector, calibration=calibration), float(moved(cut))
+    calibration = Calibration(detector.calibration_.scores)
+    below = np.mean(old["calibration"]["scores"] <= cut)
+    moved = float(np.quantile(calibration.scores, below, method="inverted_cdf"))
+    return carry_over(old, RiskySide, detector=detector, calibration=calibration), moved
 
 
 @migrates("RefittedScore")
