@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 import nonself
 from nonself.io import read_table
-from nonself.workflows import delivery
+from nonself.workflows import waiting
 
 RESULTS = ["verdict", "p_value", "score", "reasons", "pattern"]
 FAULTS = {"R0747", "R0772", "R0789", "R0816", "R0876"}
@@ -157,7 +157,7 @@ def test_brief_on_a_table_with_no_identifier(run, examples):
 
 @pytest.mark.parametrize("held_bytes", [1 << 20, 100], ids=["in memory", "on disk"])
 def test_patterns_lead_the_summary_and_are_in_the_scored_table(run, model, monkeypatch, held_bytes):
-    monkeypatch.setattr(delivery, "_HELD_BYTES", held_bytes)
+    monkeypatch.setattr(waiting, "_HELD_BYTES", held_bytes)
     normal = pl.read_csv("pumps-normal.csv")
     Path("parts").mkdir()
     normal.write_csv("parts/1.csv")

@@ -3,13 +3,21 @@
 import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.schema import MAX_COLUMNS
+
+
+class Lines(NamedTuple):
+    """Whole rows of delimited text, and their cells before any was tidied."""
+
+    text: bytes
+    separator: str
+    parsed: pl.DataFrame
 
 
 @dataclass
@@ -23,6 +31,7 @@ class Cells:
     stored : for a column of a workbook that mixes text and numbers, the numbers
     short : the rows that had too few cells, with how many they had
     surveyed : the columns whose text `Kinds.survey` has read, and what each cell could mean
+    lines : the text of just these rows, if the caller may want to copy it
     """
 
     frame: pl.DataFrame
@@ -30,6 +39,7 @@ class Cells:
     stored: dict[str, pl.Series] = field(default_factory=dict)
     short: dict[int, int] = field(default_factory=dict)
     surveyed: tuple[list[str], pl.DataFrame] | None = None
+    lines: Lines | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -50,7 +50,6 @@ def _delimited_blocks(
     head = list(islice(_records(text, separator, 0, _HEAD_BYTES), HEAD_ROWS))
     header = find_header([row for row, _ in head], request)
     kinds.points_may_group = separator == ";"
-    part.is_wide = len(header.names) > 200
     names, n_rows = column_keys(header.names), header.n_rows
     chunks = chunks if part.is_stream else _read_ahead(chunks)
     chunks = chain([text[head[n_rows - 1][1] if n_rows else 0 :]], chunks)
@@ -58,12 +57,11 @@ def _delimited_blocks(
     for chunk in chunks:
         text = rest + chunk
         end = _last_row_end(text)
-        frame = parse_regular(text[:end], separator, names, kinds)
-        if frame is not None:
-            rows = np.arange(n_rows + 1, n_rows + 1 + frame.height)
-            yield Cells(kinds.without_groups(frame), rows)
-            n_rows, text = n_rows + frame.height, text[end:]
-        while frame is None:
+        regular = parse_regular(text[:end], separator, names, kinds, n_rows)
+        if regular is not None:
+            yield regular
+            n_rows, text = n_rows + len(regular), text[end:]
+        while regular is None:
             lines = text[: text.rfind(b"\n") + 1]
             block, n_read, end = _parse_irregular(lines, separator, names, n_rows)
             yield block

@@ -13,7 +13,7 @@ from nonself.io.delimited import delimited_rows, text_blocks
 from nonself.io.kinds import Kinds
 from nonself.io.layout import match_names
 from nonself.io.parquet import parquet_batches
-from nonself.io.request import Request
+from nonself.io.request import OnBlock, Request
 from nonself.io.sources import FilePath, Part, is_stream, naming, open_parts
 from nonself.io.trimming import trimmed
 from nonself.io.workbook import rows_by_sheet, sheet_rows, workbook_blocks
@@ -44,6 +44,7 @@ def read_batches(
     units: dict[str, str] | None = None,
     on_progress: Callable[[int, int | None], object] | None = None,
     on_note: Callable[[str], object] | None = None,
+    on_block: OnBlock | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Read a table in bounded memory, as one or more frames with the same column types.
 
@@ -62,10 +63,10 @@ def read_batches(
         are met are added to this dict.
     on_progress : called with the bytes done and the bytes to do (None for a pipe)
     on_note : called with a sentence on each thing left out, such as a title or a totals row
+    on_block : for `Original`: called with each block's first row, its cells and its frame
     """
-    request = Request(
-        text, numbers, decimal, sheet, header, separator, encoding, units, on_progress, on_note
-    )
+    calls = on_progress, on_note, on_block
+    request = Request(text, numbers, decimal, sheet, header, separator, encoding, units, *calls)
     return _batches(path, request, is_kept=False)
 
 
@@ -105,6 +106,7 @@ def _typed_batches(parts: list[Part], request: Request, is_kept: bool) -> Iterat
             kinds.survey(block)
             size += _SURVEYED_CELL_BYTES * (block.surveyed[1].height if block.surveyed else 0)
             size += 0 if is_kept else int(block.frame.estimated_size())
+            size += len(block.lines.text) if block.lines else 0
             kept.append((part, block))
             if size > _KEPT_BYTES:
                 kept.clear()
@@ -114,11 +116,15 @@ def _typed_batches(parts: list[Part], request: Request, is_kept: bool) -> Iterat
         else:
             blocks = _blocks(parts, request, kinds)
         start = 0.5
+    first = 0
     for part, block in blocks:
         with naming(part.name):
             if request.numbers is not None:
                 kinds.survey(block)
             frame = kinds.convert(block)
+        if request.on_block:
+            request.on_block(first, block, frame)
+        first += frame.height
         yield frame
         _report(parts, request, start, 1 - start)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.io.cells import empty_rows, stack, unstack
+from nonself.io.cells import Cells, Lines, empty_rows, stack, unstack
 from nonself.io.formulas import unshield
 from nonself.io.kinds import Kinds
 
@@ -20,18 +20,23 @@ _LONGEST_WHOLE = 40  # digits: a longer word was never parsed as a whole number
 
 
 def parse_regular(
-    text: bytes, separator: str, names: list[str], kinds: Kinds
-) -> pl.DataFrame | None:
+    text: bytes, separator: str, names: list[str], kinds: Kinds, n_before: int
+) -> Cells | None:
     """A row for each row of `text`, blank ones too. None if any is uneven or has a stray quote."""
     if not text or (b'"' in text and not _quotes_enclose_cells(text, separator)):
         return None
     body = text.lstrip(b"\n")  # Polars takes the width from the first line
-    frame = _read_csv(body, separator, names, kinds)
-    if frame is None:
+    parsed = _read_csv(body, separator, names, kinds)
+    if parsed is None:
         return None
-    if pl.String in frame.dtypes and _may_be_untidy(body, separator):
-        frame = tidy(frame)
-    return frame if body is text else pl.concat([frame.clear(len(text) - len(body)), frame])
+    is_untidy = pl.String in parsed.dtypes and may_be_untidy(body, separator)
+    frame = tidy(parsed) if is_untidy else parsed
+    if body is not text:
+        frame = pl.concat([frame.clear(len(text) - len(body)), frame])
+    block = Cells(kinds.without_groups(frame), np.arange(frame.height) + n_before + 1)
+    if kinds.request.on_block and not kinds.has_decimal_commas:
+        block.lines = Lines(text, separator, parsed)
+    return block
 
 
 def tidy(frame: pl.DataFrame) -> pl.DataFrame:
@@ -41,9 +46,13 @@ def tidy(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(unstack(cells.set(cells == "", None), [text.name for text in texts]))
 
 
-def _may_be_untidy(text: bytes, separator: str) -> bool:
-    marks = {b'"', b"'", b"\t"} - {separator.encode()}
-    if not text.isascii() or any(mark in text for mark in marks):
+def may_be_untidy(text: bytes, separator: str) -> bool:
+    return not text.isascii() or b'"' in text or b"'" in text or is_padded(text, separator)
+
+
+def is_padded(text: bytes, separator: str) -> bool:
+    """Whether some cell may have white space around it."""
+    if separator != "\t" and b"\t" in text:
         return True
     if separator == " " or b" " not in text:
         return False
@@ -82,14 +91,14 @@ def _read_csv(text: bytes, separator: str, names: list[str], kinds: Kinds) -> pl
             n_blank = _count_blank_lines(text)
             if n_blank and _has_blank_line_in_a_cell(frame):
                 return None
-            n_separators = _count_outside_text(separator, text, frame)
+            n_separators = count_outside_text(separator, text, frame)
             if n_separators != (frame.height - n_blank) * (len(names) - 1):
                 return None
         # A row of "n/a" is data and an empty row is not, but as numbers they look the same.
         if types and len(empty_rows(frame)) > n_blank:
             continue
         # Polars reads 1.234 as a fraction even where the decimal mark is a comma.
-        if not (types and mark == "," and _count_outside_text(".", text, frame)):
+        if not (types and mark == "," and count_outside_text(".", text, frame)):
             return frame
     return None
 
@@ -110,7 +119,15 @@ def _pieces(text: bytes) -> Iterator[np.ndarray]:
 
 
 def _count_blank_lines(text: bytes) -> int:
-    ends = (codes == ord("\n") for codes in _pieces(text))
+    return _count_empty(codes == ord("\n") for codes in _pieces(text))
+
+
+def count_empty_cells(text: bytes, separator: str) -> int:
+    edges = ((codes == ord(separator)) | (codes == ord("\n")) for codes in _pieces(text))
+    return _count_empty(edges)
+
+
+def _count_empty(ends: Iterator[np.ndarray]) -> int:
     return sum(int(is_end[0] + np.count_nonzero(is_end[1:] & is_end[:-1])) for is_end in ends)
 
 
@@ -126,7 +143,7 @@ def count_byte(character: str, text: bytes) -> int:
     return sum(int(np.count_nonzero(codes == ord(character))) for codes in _pieces(text))
 
 
-def _count_outside_text(character: str, text: bytes, frame: pl.DataFrame) -> int:
+def count_outside_text(character: str, text: bytes, frame: pl.DataFrame) -> int:
     """How often `character` stands in `text`, other than in the text cells of its `frame`."""
     total = count_byte(character, text)
     texts = [column for column in frame.iter_columns() if column.dtype == pl.String]

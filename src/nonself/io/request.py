@@ -3,10 +3,15 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.data.numerals import check_decimal, check_unit
+from nonself.io.cells import Cells
 from nonself.io.text import check_encoding
+
+OnBlock = Callable[[int, Cells, pl.DataFrame], object]
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -25,6 +30,7 @@ class Request:
     units: dict[str, str] | None = None
     on_progress: Callable[[int, int | None], object] | None = None
     on_note: Callable[[str], object] | None = None
+    on_block: OnBlock | None = None
     _told: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:

@@ -22,6 +22,7 @@ FilePath = str | os.PathLike[str]
 
 CHUNK_BYTES = 4 << 20
 FIRST_CHUNK_BYTES = 128 << 10  # the first rows are read the slow way, to learn the columns
+_CHUNK_LINES = 100_000
 MAX_GZIP_RATIO = 500
 _GZIP_ALLOWANCE = 32 << 20  # any file may unpack to this
 _TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson")
@@ -91,7 +92,6 @@ class Part:
         self.path, self.name = path, name or path
         self.is_stream = is_stream(path)
         self.kind, self.size, self.done = "text", 0, 0
-        self.is_wide = False  # each column of a block has a fixed cost, so its blocks are larger
         if not self.is_stream:
             with naming(self.name), path.open("rb") as file:
                 self.kind = _kind(file.read(4))
@@ -106,9 +106,10 @@ class Part:
                 yield from self._arrivals(file)
                 return
             unpacked = gzip.GzipFile(fileobj=file) if self.kind == "gzip" else file
-            size = FIRST_CHUNK_BYTES
+            size, self.done = FIRST_CHUNK_BYTES, 0
             while chunk := unpacked.read(size if self.kind == "gzip" else _to_line_end(file, size)):
-                self.done, size = file.tell(), CHUNK_BYTES * (4 if self.is_wide else 1)
+                size = size if self.done else _chunk_size(chunk)
+                self.done = file.tell()
                 _check_ratio(unpacked.tell(), self.done)
                 yield chunk
 
@@ -183,6 +184,12 @@ def _check_ratio(n_unpacked: int, n_packed: int) -> None:
             f"it unpacks past the limit of {MAX_GZIP_RATIO} times its size. "
             "If it is a table, unpack it first."
         )
+
+
+def _chunk_size(first: bytes) -> int:
+    """Each block has a fixed cost, which takes many rows to repay."""
+    wanted = _CHUNK_LINES * len(first) // (1 + first.count(b"\n"))
+    return min(max(wanted, CHUNK_BYTES // 4), CHUNK_BYTES * 4)
 
 
 def _to_line_end(file: Any, size: int) -> int:

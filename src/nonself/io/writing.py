@@ -10,7 +10,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -20,17 +20,19 @@ import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
+from nonself.io.endings import ENDINGS, ending_of, is_parquet, separator_of
 from nonself.io.formulas import shield
+from nonself.io.original import Rows
 from nonself.io.sources import FilePath, is_from_spreadsheet, list_parts
+from nonself.io.stored import Joiner, StoredColumns
 from nonself.persist.atomic import replacing
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limits, less the header
 MAX_SHEET_COLUMNS = 16_384
 MAX_SHEET_TEXT = 32_767
 _FIRST_SHEET_DAY = (1900, 3, 1)  # Excel has no earlier dates, or has them wrong
-_ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".pq")
 
-Write = Callable[[pl.DataFrame], None]
+Write = Callable[[Rows], None]
 
 
 def refuse_overwrite(output: FilePath | None, inputs: Iterable[FilePath | None]) -> None:
@@ -39,7 +41,7 @@ def refuse_overwrite(output: FilePath | None, inputs: Iterable[FilePath | None])
         return
     target = Path(output).resolve()
     for path in (Path(path) for path in inputs if path is not None):
-        if path.is_dir() and target.is_relative_to(path.resolve()) and _ending(target):
+        if path.is_dir() and target.is_relative_to(path.resolve()) and ending_of(target):
             raise InputError(f"Cannot write {output} inside the input folder {path}.")
         if target.exists() and any(_is_same(target, part) for part in list_parts(path)):
             raise InputError(f"Cannot write {output}: it is an input. Choose another name.")
@@ -55,14 +57,10 @@ def check_output(path: FilePath) -> None:
     """Refuse, before any long work, a name that `table_writer` would refuse."""
     if str(path) == "-":
         return
-    if not _ending(Path(path)):
-        raise InputError(f"Cannot write {path}: its name must end in {', '.join(_ENDINGS)}.")
+    if not ending_of(Path(path)):
+        raise InputError(f"Cannot write {path}: its name must end in {', '.join(ENDINGS)}.")
     if not (folder := Path(path).resolve().parent).is_dir():
         raise InputError(f"Cannot write {path}: the folder {folder} does not exist.")
-
-
-def _ending(path: Path) -> str:
-    return next((ending for ending in _ENDINGS if path.name.lower().endswith(ending)), "")
 
 
 def write_table(frame: pl.DataFrame, path: FilePath, *, like: FilePath | None = None) -> None:
@@ -78,11 +76,12 @@ class TableWriter:
         self._write = write
         self._columns: list[str] | None = None
 
-    def write(self, frame: pl.DataFrame) -> None:
-        self._columns = self._columns or frame.columns
-        if frame.columns != self._columns:
+    def write(self, frame: pl.DataFrame | Rows) -> None:
+        rows = frame if isinstance(frame, Rows) else Rows(frame.columns, frame)
+        self._columns = self._columns or rows.names
+        if rows.names != self._columns:
             raise InputError("Every batch of a table must have the same columns.")
-        self._write(frame)
+        self._write(rows)
 
     __call__ = write
 
@@ -98,26 +97,25 @@ def table_writer(path: FilePath, *, like: FilePath | None = None) -> Iterator[Ta
     if str(path) == "-":
         yield TableWriter(_delimited(_print, ","))
         return
-    ending = _ending(Path(path))
-    opener = {".xlsx": _workbook, ".parquet": _parquet, ".pq": _parquet}.get(ending)
-    if opener is None:
-        is_marked = like is not None and is_from_spreadsheet(like)
-        opener = partial(_text_file, ending=ending, mark=codecs.BOM_UTF8 * is_marked)
+    opener = _parquet if is_parquet(Path(path)) else _workbook
+    if separator := separator_of(Path(path)):
+        mark = codecs.BOM_UTF8 * (like is not None and is_from_spreadsheet(like))
+        is_packed = ending_of(Path(path)).endswith(".gz")
+        opener = partial(_text_file, separator=separator, mark=mark, is_packed=is_packed)
     with replacing(path) as draft, opener(draft) as write:
         yield TableWriter(write)
 
 
-def _print(text: bytes) -> None:
+def _print(text: bytes | memoryview) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(text)
     sys.stdout.buffer.flush()
 
 
 @contextmanager
-def _text_file(draft: Path, ending: str, mark: bytes) -> Iterator[Write]:
-    separator = "\t" if ".tsv" in ending else ","
+def _text_file(draft: Path, separator: str, mark: bytes, is_packed: bool) -> Iterator[Write]:
     with draft.open("wb") as file:
-        if ending.endswith(".gz"):
+        if is_packed:
             with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
                 packed.write(mark)
                 yield _delimited(packed.write, separator)
@@ -126,22 +124,27 @@ def _text_file(draft: Path, ending: str, mark: bytes) -> Iterator[Write]:
             yield _delimited(file.write, separator)
 
 
-def _delimited(put: Callable[[bytes], object], separator: str) -> Write:
+def _delimited(put: Callable[[bytes | memoryview], object], separator: str) -> Write:
     has_header = False
 
-    def put_rows(frame: pl.DataFrame) -> None:
+    def spelled(frame: pl.DataFrame) -> bytes:
         text = io.BytesIO()
         frame = _flattened(frame).with_columns(shield(pl.col(pl.String)).name.keep())
         _whole_numbers_bare(frame).write_csv(text, include_header=False, separator=separator)
-        put(text.getvalue())
+        return text.getvalue()
 
-    def write(frame: pl.DataFrame) -> None:
+    def write(rows: Rows) -> None:
         nonlocal has_header
         if not has_header:
-            put_rows(pl.DataFrame([frame.columns], orient="row"))
+            put(spelled(pl.DataFrame([rows.names], orient="row")))
             has_header = True
-        for part in frame.iter_slices(2_000_000 // max(frame.width, 10)):
-            put_rows(part)
+        if rows.lines:
+            from nonself.io.lines import side_by_side  # Numba is slow to import
+
+            put(side_by_side(rows.lines, spelled(rows.frame), rows.frame.height, separator))
+        else:
+            for part in rows.frame.iter_slices(2_000_000 // max(len(rows.names), 10)):
+                put(spelled(part))
 
     return write
 
@@ -175,14 +178,41 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
 
 @contextmanager
 def _parquet(draft: Path) -> Iterator[Write]:
+    """The first batch tells whether columns are copied."""
+    with ExitStack() as stack:
+        opened: list[Write] = []
+
+        def write(rows: Rows) -> None:
+            if not opened:
+                opener = (
+                    _copying(draft, rows.stored, rows.names) if rows.stored else _encoding(draft)
+                )
+                opened.append(stack.enter_context(opener))
+            opened[0](rows)
+
+        yield write
+        if not opened:
+            stack.enter_context(_encoding(draft))
+
+
+@contextmanager
+def _copying(draft: Path, stored: StoredColumns, names: list[str]) -> Iterator[Write]:
+    with draft.open("wb") as file:
+        joiner = Joiner(file, stored, names)
+        yield lambda rows: joiner.write(rows.frame)
+        joiner.finish()
+
+
+@contextmanager
+def _encoding(draft: Path) -> Iterator[Write]:
     # Polars cannot append to a Parquet file, so the batches wait on disk beside it.
     with tempfile.TemporaryDirectory(".part", draft.stem, dir=draft.parent) as folder:
         parts: list[Path] = []
 
-        def write(frame: pl.DataFrame) -> None:
+        def write(rows: Rows) -> None:
             parts.append(Path(folder) / str(len(parts)))
             with _system_errors():
-                frame.write_ipc(parts[-1])
+                rows.frame.write_ipc(parts[-1])
 
         yield write
         scans = [pl.scan_ipc(part, glob=False) for part in parts] or [pl.LazyFrame()]
@@ -207,9 +237,9 @@ def _workbook(draft: Path) -> Iterator[Write]:
 
     frames: list[pl.DataFrame] = []
 
-    def write(frame: pl.DataFrame) -> None:
-        frames.append(_flattened(frame))
-        if sum(map(len, frames)) > MAX_SHEET_ROWS or frame.width > MAX_SHEET_COLUMNS:
+    def write(rows: Rows) -> None:
+        frames.append(_flattened(rows.frame))
+        if sum(map(len, frames)) > MAX_SHEET_ROWS or len(rows.names) > MAX_SHEET_COLUMNS:
             raise InputError(
                 f"An xlsx sheet holds at most {MAX_SHEET_ROWS:,} rows and {MAX_SHEET_COLUMNS:,} "
                 "columns. Write .csv or .parquet instead."

@@ -13,7 +13,7 @@ from nonself.fuzzy.inference.readings import Readings
 from nonself.fuzzy.inference.system import FuzzySystem
 from nonself.workflows import tables
 from nonself.workflows.source import as_source
-from nonself.workflows.streaming import write_batches
+from nonself.workflows.streaming import Layout, write_batches
 
 
 def run_system(
@@ -35,6 +35,6 @@ def run_system(
         return readings.add(values, frame[readings.label] if readings.label else None)
 
     batches = ((frame, assess(frame)) for frame in source.batches("Evaluating"))
-    for _ in write_batches(batches, output, keep, source.text, source.path):
+    for _ in write_batches(batches, output and Layout.repeating(source, output, keep)):
         pass
     return readings

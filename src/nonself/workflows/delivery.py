@@ -1,13 +1,9 @@
 """Hand scored batches to the summary, the page and the scored table."""
 
-import os
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,12 +18,11 @@ from nonself.workflows.learning import Learned
 from nonself.workflows.outputs import check_outputs
 from nonself.workflows.pages import Page
 from nonself.workflows.progress import progress
-from nonself.workflows.source import STREAM, Source
-from nonself.workflows.streaming import Batch, scored_part, write_batches, writing
+from nonself.workflows.source import Source
+from nonself.workflows.streaming import Batch, Layout, write_batches, writing
+from nonself.workflows.waiting import Waiting
 
 TOP = 10
-_HELD_BYTES = 32 << 20
-_FILE_SHARE = 0.1  # of all that waits, so that the longest table needs few open files
 
 
 @dataclass
@@ -65,10 +60,11 @@ class Delivery:
         self._page = Page(self.report, model, self.ids, self.sequence)
         batches, source = self._noted(batches, found), self.source
         keep = [*self.ids, *models.label_columns(model)] if self.brief else None
-        if self.output is not None and found.is_of_detector and not is_live:
-            self._write_with_patterns(batches, found, self.output, keep)
+        layout = self.output and Layout.repeating(source, self.output, keep)
+        if layout is not None and found.is_of_detector and not is_live:
+            self._write_with_patterns(batches, found, layout)
         else:
-            for _ in write_batches(batches, self.output, keep, source.text, source.path):
+            for _ in write_batches(batches, layout):
                 pass
         return found
 
@@ -98,58 +94,24 @@ class Delivery:
             yield frame, assessed
 
     def _write_with_patterns(
-        self, batches: Iterable[Batch], found: Findings, output: Path, keep: Sequence[str] | None
+        self, batches: Iterable[Batch], found: Findings, layout: Layout
     ) -> None:
         """Patterns are known only after the last batch, so the table has to wait."""
-        schema, source = models.schema_of(found.model), self.source
-        with _Waiting(output) as waiting:
+        schema, n_batches = models.schema_of(found.model), 0
+        with Waiting(layout.output) as waiting:
             for frame, assessed in batches:
-                rows = np.flatnonzero(assessed["verdict"] != NORMAL)
-                traits = read_traits(schema, found.visible(frame), assessed, rows)
-                waiting.put(scored_part(frame, assessed, output, keep, source.text))
-                waiting.put(traits.with_columns(row=rows))
-            with writing(output, source.path) as write, progress("Writing", found.n_rows) as bar:
-                while waiting.frames:
-                    part, traits = waiting.take(), waiting.take()
+                alarms = np.flatnonzero(assessed["verdict"] != NORMAL)
+                traits = read_traits(schema, found.visible(frame), assessed, alarms)
+                rows = layout.rows(frame, assessed)
+                waiting.put(rows.frame, traits.with_columns(row=alarms), rows.lines)
+                n_batches += 1
+            with (
+                writing(layout.output, layout.like) as write,
+                progress("Writing", found.n_rows) as bar,
+            ):
+                for _ in range(n_batches):
+                    part, traits = waiting.take_frame(), waiting.take_frame()
                     numbers = pl.Series(found.patterns.match(traits), dtype=pl.Int64)
                     cells = part["pattern"].scatter(traits["row"], numbers.replace(0, None))
-                    write(part.with_columns(cells))
+                    write(rows._replace(frame=part.with_columns(cells), lines=waiting.take()))
                     bar(part.height)
-
-
-class _Waiting(ExitStack):
-    """A queue of frames: the first in memory, and the rest beside `output` in nameless files.
-
-    Each file is freed once it has been read, so the output can take its room.
-    """
-
-    def __init__(self, output: Path) -> None:
-        super().__init__()
-        self.frames: deque[pl.DataFrame | range] = deque()
-        self._output, self._n_bytes = output, 0
-        self._files: deque[IO[bytes]] = deque()
-
-    def put(self, frame: pl.DataFrame) -> None:
-        self._n_bytes += int(frame.estimated_size())
-        if self._n_bytes <= _HELD_BYTES:
-            self.frames.append(frame)
-            return
-        try:
-            if not self._files or self._files[-1].tell() > _FILE_SHARE * self._n_bytes:
-                folder = None if self._output == STREAM else self._output.resolve().parent
-                self._files.append(self.enter_context(TemporaryFile(buffering=0, dir=folder)))  # noqa: SIM115
-            start = self._files[-1].tell()
-            frame.write_ipc(self._files[-1])
-        except (OSError, pl.exceptions.ComputeError) as error:
-            raise InputError(f"Cannot keep the rows of {self._output} on disk: {error}") from error
-        self.frames.append(range(start, self._files[-1].tell()))
-
-    def take(self) -> pl.DataFrame:
-        if isinstance(frame := self.frames.popleft(), pl.DataFrame):
-            return frame
-        file = self._files[0]
-        file.seek(frame.start)
-        content = file.read(len(frame))
-        if file.seek(0, os.SEEK_END) == frame.stop:
-            self._files.popleft().close()
-        return pl.read_ipc(content)

@@ -22,7 +22,7 @@ from nonself.workflows.outputs import as_path, check_outputs
 from nonself.workflows.pages import Page
 from nonself.workflows.progress import progress, recording
 from nonself.workflows.source import as_source
-from nonself.workflows.streaming import write_batches
+from nonself.workflows.streaming import Layout, write_batches
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,9 @@ def evaluate(
         page, order = Page(report, model), parts.test.argsort()
         tested, assessed = parts.test[order], model.assess(test)
         held_out = frame[tested], {name: cells[order] for name, cells in assessed.items()}
-        for batch in write_batches([held_out], output, None, source.text, source.path):
+        for batch in write_batches(
+            [held_out], output and Layout(output, None, source.text, source.path)
+        ):
             page.add(*batch, rows=sample.rows[tested], truth=labels.gather(tested).to_list())
         page.write(
             f"Evaluation on {source.name}",

@@ -26,7 +26,7 @@ from nonself.workflows import tables
 from nonself.workflows.progress import progress
 from nonself.workflows.source import Source
 from nonself.workflows.statements import read_linked, read_whole
-from nonself.workflows.streaming import write_batches
+from nonself.workflows.streaming import Layout, write_batches
 
 
 def rate(
@@ -99,7 +99,8 @@ def predict(
 
     with progress("Scoring", show=first.keys is not None) as bar:
         text = [*named[:1], *source.text]
-        for _ in write_batches(answers(), output, named if brief else None, text, like=source.path):
+        layout = output and Layout(output, named if brief else None, text, source.path)
+        for _ in write_batches(answers(), layout):
             pass
     _write_page(report, portfolio, source)
     return portfolio

@@ -13,6 +13,7 @@ import polars as pl
 
 from nonself import io
 from nonself.checks.errors import InputError
+from nonself.io.original import Original
 from nonself.io.sources import is_stream
 from nonself.stats.pool import Pool, Sample
 from nonself.stats.sampling import sample_size
@@ -39,6 +40,7 @@ class Source:
     encoding: str | None = None
     numbers: Sequence[str] | None = None
     units: dict[str, str] = field(default_factory=dict)
+    original: Original = field(default_factory=Original, repr=False, compare=False)
 
     def read_for(self, model: Any) -> "Source":
         """Read just the columns that `model` takes as numbers as numbers, and in one pass."""
@@ -109,6 +111,7 @@ class Source:
             units=self.units,
             on_progress=on_progress,
             on_note=on_note,
+            on_block=self.original.on_block,
         )
 
     def _workers(self, address: str) -> Any:
@@ -137,7 +140,8 @@ def as_source(table: Any, text: Iterable[str] = ()) -> Source:
         table = Source(Path(table))
     elif not isinstance(table, Source):
         table = _Held(Path(os.devnull), frame=pl.DataFrame(table))
-    return replace(table, path=Path(table.path), text=[*table.text, *text], units={})
+    text = [*table.text, *text]
+    return replace(table, path=Path(table.path), text=text, units={}, original=Original())
 
 
 def _ahead(items: Iterator[Answer]) -> Iterator[Answer]:

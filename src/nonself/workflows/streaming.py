@@ -1,6 +1,6 @@
 """Apply a model to a table of any size, and write the scored table as it goes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from nonself import io
+from nonself.io.original import Original, Rows
 from nonself.io.writing import Write
 from nonself.workflows import tables
 from nonself.workflows.source import STREAM, Source
@@ -20,50 +21,49 @@ Batch = tuple[pl.DataFrame, Assessed]
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
 
 
-def assess_batches(
-    assess: Callable[[pl.DataFrame], Assessed],
-    source: Source,
-    output: Path | None,
-    keep: Sequence[str] | None = None,
-) -> Iterator[Batch]:
-    """Yield each batch of `source` with its results, and write both to `output`."""
-    return write_batches(source.answers(assess, "Scoring"), output, keep, source.text, source.path)
-
-
-def write_batches(
-    batches: Iterable[Batch],
-    output: Path | None,
-    keep: Sequence[str] | None = None,
-    text: Sequence[str] = (),
-    like: Path | None = None,
-) -> Iterator[Batch]:
-    """Pass batches on, writing each with its results. `output` appears only after the last.
+class Layout:
+    """Lays batches and their results out as the rows of `output`.
 
     `keep` names the input columns to carry through, where not all are wanted, and `text` those
     that are not to become numbers in a workbook. `like` is the input, for its byte-order mark.
     """
-    if output is None:
+
+    def __init__(
+        self,
+        output: Path,
+        keep: Sequence[str] | None = None,
+        text: Sequence[str] = (),
+        like: Path | None = None,
+    ) -> None:
+        self.output, self.like, self._keep, self._text = output, like, keep, text
+        self._original = Original()
+
+    @classmethod
+    def repeating(cls, source: Source, output: Path, keep: Sequence[str] | None) -> "Layout":
+        """For all the rows of `source`, in order and as they are read, so they may be copied."""
+        layout = cls(output, keep, source.text, source.path)
+        if keep is None and source.scheduler is None:
+            layout._original = source.original
+            source.original.start(source.path, output)
+        return layout
+
+    def rows(self, frame: pl.DataFrame, assessed: Mapping[str, Any]) -> Rows:
+        if self._keep is not None:
+            frame = pl.DataFrame([frame[name] for name in tables.present(frame, self._keep)])
+        if self.output.suffix.lower() == ".xlsx":
+            frame = _with_number_cells(frame, tables.present(frame, self._text))
+        return self._original.rows(frame, tables.with_results(frame, assessed))
+
+
+def write_batches(batches: Iterable[Batch], layout: Layout | None) -> Iterator[Batch]:
+    """Pass batches on, writing each with its results. The output appears only after the last."""
+    if layout is None:
         yield from batches
         return
-    with writing(output, like) as write:
+    with writing(layout.output, layout.like) as write:
         for frame, assessed in batches:
-            write(scored_part(frame, assessed, output, keep, text))
+            write(layout.rows(frame, assessed))
             yield frame, assessed
-
-
-def scored_part(
-    frame: pl.DataFrame,
-    assessed: Mapping[str, Any],
-    output: Path,
-    keep: Sequence[str] | None,
-    text: Sequence[str],
-) -> pl.DataFrame:
-    """One batch of the scored table."""
-    if keep is not None:
-        frame = pl.DataFrame([frame[name] for name in tables.present(frame, keep)])
-    if output.suffix.lower() == ".xlsx":
-        frame = _with_number_cells(frame, tables.present(frame, text))
-    return tables.with_results(frame, assessed)
 
 
 @contextmanager
@@ -84,9 +84,9 @@ def _meanwhile(write: Write, may_wait: bool) -> Iterator[Write]:
         if pending:
             pending.pop().result()
 
-    def later(frame: pl.DataFrame) -> None:
+    def later(rows: Rows) -> None:
         wait()
-        pending.append(pool.submit(write, frame))
+        pending.append(pool.submit(write, rows))
 
     with ThreadPoolExecutor(1) as pool:
         yield later if may_wait else write

@@ -1,0 +1,120 @@
+"""What an output can copy from the table that it repeats: lines of text, or Parquet columns.
+
+Spelling or compressing the input's cells again would take longer than scoring them.
+"""
+
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from nonself.io.cells import Cells, Lines, stack
+from nonself.io.endings import is_parquet, separator_of
+from nonself.io.formulas import shield
+from nonself.io.regular import count_empty_cells, count_outside_text, is_padded, may_be_untidy
+from nonself.io.request import OnBlock
+from nonself.io.sources import Part, is_stream, list_parts
+from nonself.io.stored import StoredColumns
+
+_BLOCKS_AHEAD = 8  # more than are ever between the reader and the writer
+
+
+class Rows(NamedTuple):
+    """A batch to write. Of the columns in `names`, `frame` lacks those that are copied."""
+
+    names: list[str]
+    frame: pl.DataFrame
+    lines: bytes = b""
+    stored: StoredColumns | None = None
+
+
+class Original:
+    """Goes between the reader of a table, and the writer of all its rows with more columns."""
+
+    def __init__(self) -> None:
+        self._stored: StoredColumns | None = None
+        self._separator: str | None = None
+        self._parts: list[Part] = []
+        self._blocks: deque[tuple[int, int, bytes]] = deque()
+        self._n_rows = 0
+
+    def start(self, path: Path, output: Path) -> None:
+        """Call this before `path` is read."""
+        self._stored, self._parts, self._n_rows = None, [], 0
+        self._separator = separator_of(output)
+        self._blocks = deque(maxlen=_BLOCKS_AHEAD)
+        if is_parquet(output) and not is_stream(path):
+            parts = [Part(part) for part in list_parts(path)]
+            self._parts = parts if all(part.kind == "parquet" for part in parts) else []
+
+    @property
+    def on_block(self) -> OnBlock | None:
+        """For the reader, if its lines are wanted."""
+        return self._offer if self._separator else None
+
+    def _offer(self, first: int, block: Cells, frame: pl.DataFrame) -> None:
+        """Hear of the `frame` that was made of `block`, and starts at the row `first`."""
+        if (
+            block.lines
+            and block.lines.separator == self._separator
+            and _is_plain(block.lines, frame)
+        ):
+            self._blocks.append((first, frame.height, block.lines.text))
+
+    def rows(self, frame: pl.DataFrame, scored: pl.DataFrame) -> Rows:
+        """The next batch, where `scored` is the `frame` that was read and then more columns."""
+        names, first = scored.columns, self._n_rows
+        self._n_rows += frame.height
+        while self._blocks and self._blocks[0][0] <= first:
+            start, n_rows, text = self._blocks.popleft()
+            if (start, n_rows) == (first, frame.height):
+                return Rows(names, scored[:, frame.width :], text)
+        if self._parts and frame.height:
+            unrenamed = [old for old, new in zip(frame.columns, names, strict=False) if old == new]
+            stored = StoredColumns(self._parts, frame[unrenamed])
+            self._stored = stored if stored.types else None
+        self._parts = []
+        return Rows(
+            names, scored.drop(self._stored.types if self._stored else ()), b"", self._stored
+        )
+
+
+def _is_plain(lines: Lines, frame: pl.DataFrame) -> bool:
+    """Whether the lines say what `frame` does to any reader, and hold no formula."""
+    text, separator, parsed = lines
+    if count_outside_text(separator, text, parsed) != frame.height * (frame.width - 1):
+        return False
+    pairs = list(zip(parsed.iter_columns(), frame.iter_columns(), strict=True))
+    texts = [pair for pair in pairs if pair[1].dtype == pl.String]
+    numbers = [pair for pair in pairs if pair[1].dtype != pl.String]
+    return (
+        not is_padded(text, separator)
+        and _are_plain_numbers(lines, numbers)
+        and _are_plain_texts(lines, texts)
+    )
+
+
+def _are_plain_numbers(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -> bool:
+    """No "$5", "n/a" or "+inf". Each pair is a column as it was parsed and as it was understood."""
+    text, separator, parsed = lines
+    n_empty = sum(column.null_count() for column in parsed.iter_columns())
+    if n_empty and n_empty != count_empty_cells(text, separator):
+        return False
+    if (b"f" in text or b"F" in text) and any(column.is_infinite().any() for _, column in pairs):
+        return False
+    return all(
+        cells.cast(column.dtype, strict=False).equals(column) and cells.count() == column.count()
+        for cells, column in pairs
+        if cells.dtype == pl.String
+    )
+
+
+def _are_plain_texts(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -> bool:
+    if any(cells.dtype != pl.String for cells, _ in pairs):
+        return False
+    text, separator, _ = lines
+    if not pairs or not (any(mark in text for mark in b"=+-@") or may_be_untidy(text, separator)):
+        return True
+    written, meant = (stack(side) for side in zip(*pairs, strict=True))
+    return written.equals(pl.select(shield(pl.lit(meant))).to_series())

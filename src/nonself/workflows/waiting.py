@@ -1,0 +1,61 @@
+"""Keep the parts of an output until it can be written."""
+
+import os
+from collections import deque
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import polars as pl
+
+from nonself.checks.errors import InputError
+from nonself.workflows.source import STREAM
+
+_HELD_BYTES = 32 << 20
+_FILE_SHARE = 0.1  # of all that waits, so that the longest table needs few open files
+
+
+class Waiting(ExitStack):
+    """A queue of frames and bytes: the first in memory, the rest beside `output` in nameless files.
+
+    Each file is freed once it has been read, so the output can take its room.
+    """
+
+    def __init__(self, output: Path) -> None:
+        super().__init__()
+        self._items: deque[bytes | range] = deque()
+        self._output, self._n_bytes = output, 0
+        self._files: deque[IO[bytes]] = deque()
+
+    def put(self, *items: pl.DataFrame | bytes) -> None:
+        for item in items:
+            content = item if isinstance(item, bytes) else item.write_ipc(None).getvalue()
+            self._n_bytes += len(content)
+            is_held = self._n_bytes <= _HELD_BYTES or not content
+            self._items.append(content if is_held else self._store(content))
+
+    def _store(self, content: bytes) -> range:
+        try:
+            if not self._files or self._files[-1].tell() > _FILE_SHARE * self._n_bytes:
+                folder = None if self._output == STREAM else self._output.resolve().parent
+                self._files.append(self.enter_context(TemporaryFile(buffering=0, dir=folder)))  # noqa: SIM115
+            file, rest = self._files[-1], memoryview(content)
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError as error:
+            raise InputError(f"Cannot keep the rows of {self._output} on disk: {error}") from error
+        return range(file.tell() - len(content), file.tell())
+
+    def take(self) -> bytes:
+        if isinstance(item := self._items.popleft(), bytes):
+            return item
+        file = self._files[0]
+        file.seek(item.start)
+        content = file.read(len(item))
+        if file.seek(0, os.SEEK_END) == item.stop:
+            self._files.popleft().close()
+        return content
+
+    def take_frame(self) -> pl.DataFrame:
+        return pl.read_ipc(self.take())
