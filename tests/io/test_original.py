@@ -15,6 +15,7 @@ from pyarrow import parquet
 import nonself
 from nonself import io
 from nonself.io import thrift
+from nonself.io.formulas import may_need_shield, shield
 from nonself.io.original import Original
 
 
@@ -75,6 +76,16 @@ def test_copied_lines_hold_the_same_cells(tmp_path, small_blocks, seed):
     assert repeat(source, slow, copies=False, numbers=["x", "n"], decimal=".") == 0
     assert cells_of(fast, "xn") == cells_of(slow, "xn")
     assert (n_copied > 100) == (separator != ";")
+
+
+def test_no_formula_escapes_the_quick_look():
+    rng, n_safe = random.Random(0), 0
+    for _ in range(1_500):
+        cells = ["".join(rng.choices("-+=@.1e%a\x0c", k=rng.randrange(4))) for _ in range(2)]
+        if not may_need_shield(f"{cells[0]},{cells[1]}\n".encode(), ","):
+            assert pl.select(shield(pl.lit(pl.Series(cells)))).to_series().to_list() == cells
+            n_safe += 1
+    assert n_safe > 300
 
 
 def test_numbers_stay_as_they_were_typed(tmp_path):

@@ -13,6 +13,15 @@ def shield(text: pl.Expr) -> pl.Expr:
     return pl.when(risky).then("'" + text).otherwise(text)
 
 
+def may_need_shield(lines: bytes, separator: str) -> bool:
+    """For ASCII lines with no quotes: false if `shield` would leave every cell as it is."""
+    if not any(mark in lines for mark in b"=+-@"):
+        return False
+    end = rf"\x{ord(separator):02x}\n"
+    start = rf"(?:^|[{end}])(?:[\x0b\x0c=@]|[-+](?:[^0-9.]|[0-9.]+[^0-9.{end}]))"
+    return pl.Series([lines]).cast(pl.String).str.contains(start).item()
+
+
 def unshield(text: pl.Series) -> pl.Series:
     if text.str.starts_with('="').any():  # how other programs keep a code's leading zeros
         text = text.str.replace(r'^="([^"]*)"$', "$1")

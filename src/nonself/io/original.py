@@ -11,7 +11,7 @@ import polars as pl
 
 from nonself.io.cells import Cells, Lines, stack
 from nonself.io.endings import is_parquet, separator_of
-from nonself.io.formulas import shield
+from nonself.io.formulas import may_need_shield, shield
 from nonself.io.regular import count_empty_cells, count_outside_text, is_padded, may_be_untidy
 from nonself.io.request import OnBlock
 from nonself.io.sources import Part, is_stream, list_parts
@@ -114,7 +114,7 @@ def _are_plain_texts(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -> 
     if any(cells.dtype != pl.String for cells, _ in pairs):
         return False
     text, separator, _ = lines
-    if not pairs or not (any(mark in text for mark in b"=+-@") or may_be_untidy(text, separator)):
+    if not pairs or not (may_be_untidy(text, separator) or may_need_shield(text, separator)):
         return True
     written, meant = (stack(side) for side in zip(*pairs, strict=True))
     return written.equals(pl.select(shield(pl.lit(meant))).to_series())
