@@ -208,3 +208,14 @@ def test_varied_sequences_get_shorter_windows_and_too_many_are_refused(monkeypat
     monkeypatch.setattr("nonself.detectors.sequences.detector.MAX_SYMBOLS", 19_999)
     with pytest.raises(InputError, match="20,000 symbols"):
         SequenceDetector().fit(texts)
+
+
+@pytest.mark.parametrize("r", [1, 2, 5, 40])
+def test_a_table_of_steps_gives_the_scores_of_the_walk(monkeypatch, r):
+    rng = np.random.default_rng(r)
+    texts = ["".join(rng.choice(list("aaabbcd"), rng.integers(30))) for _ in range(301)]
+    model = SequenceDetector(r=r, random_state=0).fit(texts[:200])
+    rows = [*texts, "abxab", "x", ""]
+    walked = model.score_samples(rows)
+    monkeypatch.setattr("nonself.detectors.sequences.matching._MANY_SYMBOLS", 0)
+    assert model.score_samples(rows).tolist() == walked.tolist()

@@ -13,13 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.detectors.sequences.symbols import Sequences
-from nonself.kernels.compiling import kernel
+from nonself.kernels.compiling import inner_kernel, kernel
 from nonself.persist.archive import Saved, Storable, require
 
 MAX_R = 64
 
 _LANES = 64
 _MEMO_BITS = 16
+_MOST_BINS, _MOST_STEPS = 1 << 27, 1 << 23
+_ROWS_AT_ONCE = 8
+_STEP = np.dtype([("node", np.int32), ("cost", np.float32)], align=True)
+
+Tree = tuple[np.ndarray, np.ndarray, np.ndarray, int]  # children, symbols, links, and the roots
 
 
 class Nodes(NamedTuple):
@@ -51,15 +56,13 @@ class Automaton(Storable):
         self, own: Sequences, n_symbols: int, r: int, length: int = 0, enough: float = np.inf
     ) -> None:
         self.n_symbols, self.r, self.n_roots = n_symbols, r, length + 1
-        starts, positions = np.arange(len(own.codes)), own.positions()
-        room = own.lengths.repeat(own.lengths) - positions
-        nodes = positions if length else np.zeros_like(positions)
-        keys, counts, n_nodes = [], [], self.n_roots
+        # For each place where a string starts, its node is `numbers[places[start]]`.
+        places = own.positions() if length else np.zeros(len(own.codes), np.intp)
+        numbers, keys, counts, n_nodes = np.arange(self.n_roots), [], [], self.n_roots
         for depth in range(r):
-            fits = room > depth
-            starts, room, nodes = starts[fits], room[fits], nodes[fits]
-            level, nodes, seen = _tally(nodes * n_symbols + own.codes[starts + depth])
-            nodes, n_nodes = nodes + n_nodes, n_nodes + len(level)
+            n_left = _lengthen(places, numbers, own.codes, own.bounds, depth, n_symbols)
+            level, seen, places, numbers = _tally(places[:n_left])
+            numbers, n_nodes = numbers + n_nodes, n_nodes + len(level)
             keys.append(level)
             counts.append(seen)
             if len(level) > enough:
@@ -104,10 +107,20 @@ class Automaton(Storable):
 
         A step pays `retreat` for each node that it leaves by a link, and `arrival` where it ends.
         """
-        nodes, free = self.nodes, self._free
-        tree = nodes.children, nodes.symbols, nodes.links, self.n_roots, self.n_symbols
-        prices = (free if price is None else price for price in (arrival, retreat))
-        return _walk(sequences.codes, sequences.bounds, *tree, *prices)
+        prices = (self._free if price is None else price for price in (arrival, retreat))
+        return _walk(sequences.codes, sequences.bounds, self._tree, self.n_symbols, *prices)
+
+    def step_table(self, arrival: np.ndarray, retreat: np.ndarray) -> np.ndarray | None:
+        """Every step of `walk`, for `follow`, unless they are too many.
+
+        The deepest nodes are left at once by their links, so `retreat` must be zero for them.
+        """
+        shape = self.nodes.levels[-1].start, self.n_symbols + 1
+        if shape[0] * shape[1] > _MOST_STEPS:
+            return None
+        steps = np.empty(shape, _STEP)
+        _tabulate(self._tree, arrival, retreat, steps)
+        return steps
 
     def count_survivors(self, strings: np.ndarray) -> np.ndarray:
         """For each row, the strings that share no r-window at any position with it or with self."""
@@ -142,6 +155,10 @@ class Automaton(Storable):
             for symbol in np.setdiff1d(possible, following(node), assume_unique=True):
                 yield int(root), [*string, symbol]
 
+    @property
+    def _tree(self) -> Tree:
+        return self.nodes.children, self.nodes.symbols, self.nodes.links, self.n_roots
+
     @cached_property
     def _free(self) -> np.ndarray:
         return np.zeros(len(self.nodes.links), dtype=np.float32)
@@ -163,22 +180,88 @@ class Automaton(Storable):
         require(self.n_roots == 1 or ends.max() < self.n_roots, "positions")
 
 
-def _tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct keys, each key's place among them, and their counts."""
-    if keys.max(initial=0) > 8 * len(keys):
-        return np.unique(keys, return_inverse=True, return_counts=True)
+def _tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct keys and their counts. Each key's rank among them is `ranks[places]`."""
+    if keys.max(initial=0) > min(8 * len(keys), _MOST_BINS):
+        distinct, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return distinct, counts, places, np.arange(len(distinct))
     counts = np.bincount(keys)  # no sort is needed while the keys are dense
-    return np.flatnonzero(counts), (np.cumsum(counts > 0) - 1)[keys], counts[counts > 0]
+    return np.flatnonzero(counts), counts[counts > 0], keys, np.cumsum(counts > 0) - 1
+
+
+@kernel
+def _lengthen(
+    places: np.ndarray,
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    bounds: np.ndarray,
+    depth: int,
+    n_symbols: int,
+) -> int:
+    """Turn `places` into the keys of strings one symbol longer, and give how many have room."""
+    old = new = 0
+    for row in range(len(bounds) - 1):
+        following = codes[bounds[row] : bounds[row + 1]][depth:]
+        before, after = places[old:], places[new:]
+        for at in range(len(following)):
+            after[at] = numbers[before[at]] * n_symbols + following[at]
+        old += len(following) + (0 < depth <= bounds[row + 1] - bounds[row])
+        new += len(following)
+    return new
+
+
+@inner_kernel
+def _step(node: int, symbol: int, tree: Tree, retreat: np.ndarray) -> tuple[int, np.float32]:
+    """The node that `symbol` leads to, and what the links on the way cost."""
+    children, symbols, links, n_roots = tree
+    cost = np.float32(0)
+    while True:
+        child, n_left = children[node], children[node + 1] - children[node]
+        while n_left > 1:
+            half = n_left >> 1
+            child += half * (symbols[child + half] <= symbol)
+            n_left -= half
+        if n_left and symbols[child] == symbol:
+            return child, cost
+        cost += retreat[node]
+        if node < n_roots:
+            return links[node], cost
+        node = links[node]
+
+
+@kernel
+def _tabulate(tree: Tree, arrival: np.ndarray, retreat: np.ndarray, steps: np.ndarray) -> None:
+    links = tree[2]
+    for node in range(len(steps)):
+        for symbol in range(steps.shape[1]):
+            reached, cost = _step(node, symbol, tree, retreat)
+            step = steps[node, symbol]
+            step["cost"] = cost + arrival[reached]
+            step["node"] = reached if reached < len(steps) else links[reached]
+
+
+@kernel
+def follow(steps: np.ndarray, codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The cost of each symbol by a `step_table`. Several rows wait for memory at once."""
+    costs, nodes = np.empty(len(codes), np.float32), np.empty(_ROWS_AT_ONCE, np.int32)
+    for first in range(0, len(bounds) - 1, _ROWS_AT_ONCE):
+        edges, longest = bounds[first : first + _ROWS_AT_ONCE + 1], 0
+        for lane in range(len(edges) - 1):
+            nodes[lane], longest = 0, max(longest, edges[lane + 1] - edges[lane])
+        for position in range(longest):
+            for lane in range(len(edges) - 1):
+                at = edges[lane] + position
+                if at < edges[lane + 1]:
+                    step = steps[nodes[lane], codes[at]]
+                    nodes[lane], costs[at] = step["node"], step["cost"]
+    return costs
 
 
 @kernel
 def _walk(
     codes: np.ndarray,
     bounds: np.ndarray,
-    children: np.ndarray,
-    symbols: np.ndarray,
-    links: np.ndarray,
-    n_roots: int,
+    tree: Tree,
     n_symbols: int,
     arrival: np.ndarray,
     retreat: np.ndarray,
@@ -194,20 +277,7 @@ def _walk(
             key = node * (n_symbols + 2) + symbol
             slot = np.uintp(key & (size - 1))
             if known[slot] != key:
-                cost = np.float32(0)
-                while True:
-                    child, n_left = children[node], children[node + 1] - children[node]
-                    while n_left > 1:
-                        half = n_left >> 1
-                        child += half * (symbols[child + half] <= symbol)
-                        n_left -= half
-                    if n_left and symbols[child] == symbol:
-                        node = child
-                        break
-                    cost += retreat[node]
-                    was_root, node = node < n_roots, links[node]
-                    if was_root:
-                        break
+                node, cost = _step(node, symbol, tree, retreat)
                 known[slot], reached[slot], paid[slot] = key, node, cost + arrival[node]
             node = reached[slot]
             states[at], costs[at] = node, paid[slot]

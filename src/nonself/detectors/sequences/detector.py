@@ -30,7 +30,7 @@ from nonself.stats.folds import Arrangement, at_random
 _BLOCK_SYMBOLS = 1 << 20
 _SHOWN = 60
 _ENOUGH_WINDOWS = 500_000
-MAX_SYMBOLS = 100_000_000  # a fit takes about 70 bytes for each
+MAX_SYMBOLS = 250_000_000  # a fit takes about 20 bytes for each, and more with many tokens
 
 
 class Stretch(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.detectors.censoring import censor
-from nonself.detectors.sequences.automaton import Automaton
+from nonself.detectors.sequences.automaton import Automaton, follow
 from nonself.detectors.sequences.symbols import Sequences
 from nonself.kernels.affinity import HAMMING, nearest, pairwise
 from nonself.kernels.threads import map_blocks
@@ -20,6 +20,7 @@ MAX_LENGTH = 1_000
 
 _ESCAPE = 2.0  # the weight of the shorter context, for each distinct symbol seen after the longer
 _RARITY_FORGIVEN = 0.75
+_MANY_SYMBOLS = 500_000  # fewer do not repay a table of steps
 
 
 class SymbolEvidence(NamedTuple):
@@ -73,7 +74,11 @@ class WindowRule(MatchingRule):
         return self.automaton.n_symbols**self.r - int(np.sum(self.automaton.nodes.depths == self.r))
 
     def costs(self, sequences: Sequences) -> tuple[Sequences, int]:
-        return Sequences(self.automaton.walk(sequences, *self._prices)[1], sequences.bounds), 1
+        if len(sequences.codes) >= _MANY_SYMBOLS and self._steps is not None:
+            costs = follow(self._steps, sequences.codes, sequences.bounds)
+        else:
+            costs = self.automaton.walk(sequences, *self._prices)[1]
+        return Sequences(costs, sequences.bounds), 1
 
     def counts(self, sequences: Sequences) -> np.ndarray:
         depths = self.automaton.nodes.depths[self.automaton.walk(sequences)[0]]
@@ -86,6 +91,10 @@ class WindowRule(MatchingRule):
 
     def patterns(self) -> Iterator[tuple[int, list[int]]]:
         return self.automaton.shortest_absent()
+
+    @cached_property
+    def _steps(self) -> np.ndarray | None:
+        return self.automaton.step_table(*self._prices)
 
     @cached_property
     def _prices(self) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ import numpy as np
 from nonself.checks.errors import InputError
 from nonself.data.columns import Columns, as_text
 from nonself.data.schema import locate_columns
+from nonself.kernels.compiling import kernel
 from nonself.persist.archive import Saved, Storable, require
 
 _SEPARATORS = str.maketrans(",;|", "   ")
@@ -49,9 +50,17 @@ class Sequences:
 
     def __getitem__(self, rows: np.ndarray) -> "Sequences":
         lengths = self.lengths[rows]
-        shifts = self.bounds[rows] - (lengths.cumsum() - lengths)
-        picked = self.codes[shifts.repeat(lengths) + np.arange(lengths.sum())]
-        return Sequences.of_lengths(picked, lengths)
+        picked = Sequences.of_lengths(np.empty(lengths.sum(), self.codes.dtype), lengths)
+        _gather(self.codes, self.bounds[:-1][rows], picked.codes, picked.bounds)
+        return picked
+
+
+@kernel
+def _gather(codes: np.ndarray, starts: np.ndarray, picked: np.ndarray, bounds: np.ndarray) -> None:
+    for row in range(len(starts)):
+        source, target = codes[starts[row] :], picked[bounds[row] : bounds[row + 1]]
+        for at in range(len(target)):
+            target[at] = source[at]
 
 
 class Alphabet(Storable):
