@@ -47,9 +47,9 @@ def compare_queries(path, rng):
         theirs = milliseconds_each(partial(bare_posteriors, bare), series)
         mine = milliseconds_each(ours.posteriors, series)
         cells.append(f"{mine:.2f} / {theirs:.2f} ({theirs / mine:.1f}x)")
-    mine = milliseconds_each(lambda query: Network.read(path).posteriors(query), other_nodes[:3])
+    mine = milliseconds_each(lambda query: Network.read(path).posteriors(query), other_nodes)
     theirs = milliseconds_each(
-        lambda query: bare_posteriors(gum.loadBN(str(path)), query), other_nodes[:3]
+        lambda query: bare_posteriors(gum.loadBN(str(path)), query), other_nodes
     )
     return [*cells, f"{mine:.2f} / {theirs:.2f} ({theirs / mine:.1f}x)"]
 

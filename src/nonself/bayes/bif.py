@@ -173,28 +173,34 @@ def _table(name: str, parents: list[str], states: States, entries: list[Found]) 
     if len(cases) + len(others) < len(entries) or (cases and "table" in others):
         raise InputError(f"{_line(entries[0])}: {name!r} is given its probabilities twice.")
     if "table" in others:  # the node's own state changes slowest
-        return _numbers([others["table"]], size * n_cases).reshape(size, -1).T.reshape(*shape, size)
-    table = np.empty((n_cases, size))
-    table[:] = _numbers([others["default"]], size) if others else np.nan
-    table[_places(cases, parents, states, n_cases)] = _numbers(cases, size)
+        table = _numbers([others["table"]], size * n_cases)
+        return table.reshape(size, -1).T.reshape(*shape, size) if parents else table
+    default = _numbers([others["default"]], size) if others else np.nan
+    places = _places(cases, parents, states, n_cases)
+    if len(places) == n_cases:
+        return _numbers([places[place] for place in range(n_cases)], size).reshape(*shape, size)
+    table = np.full((n_cases, size), default)
+    table[list(places)] = _numbers(cases, size).reshape(-1, size)
     return table.reshape(*shape, size)
 
 
-def _places(cases: list[Found], parents: list[str], states: States, n_cases: int) -> list[int]:
-    """The row of the table that each case stands for."""
+def _places(
+    cases: list[Found], parents: list[str], states: States, n_cases: int
+) -> dict[int, Found]:
+    """The cases, by the row of the table that each stands for."""
     usual: dict[str, int] = {}
     if len(cases) == n_cases:
         labels = map(", ".join, itertools.product(*[states[parent] for parent in parents]))
         usual = dict(zip(labels, range(n_cases), strict=True))
-    places: dict[int, None] = {}
+    places: dict[int, Found] = {}
     for entry in cases:
         if (place := usual.get(entry[1])) is None:
             place = _place(entry, parents, states)
         if place in places:
             case = spell_case(parents, _names(entry[1], len(parents)))
             raise InputError(f"{_line(entry)} repeats {case!r}.")
-        places[place] = None
-    return list(places)
+        places[place] = entry
+    return places
 
 
 def _place(entry: Found, parents: list[str], states: States) -> int:
@@ -207,7 +213,7 @@ def _place(entry: Found, parents: list[str], states: States) -> int:
 
 
 def _numbers(entries: list[Found], count: int) -> np.ndarray:
-    """A row of `count` numbers for each entry."""
+    """The `count` numbers of each entry, end to end."""
     numbers: list[float] = []
     for entry in entries:
         if len(words := entry[3].replace(",", " ").split()) != count:
@@ -216,4 +222,4 @@ def _numbers(entries: list[Found], count: int) -> np.ndarray:
             numbers += map(float, words)
         except ValueError:
             raise InputError(f"{_line(entry)} holds a malformed number.") from None
-    return np.array(numbers).reshape(-1, count)
+    return np.array(numbers)

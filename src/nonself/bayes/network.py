@@ -19,6 +19,7 @@ from nonself.bayes.node import (
     find,
     make_node,
     parents_first,
+    refuse_cycles,
     spell_case,
 )
 from nonself.checks.errors import InputError
@@ -89,7 +90,7 @@ class Network(archive.Storable):
         text = read_text(path, max_bytes=bif.MAX_BYTES)
         try:
             nodes = bif.parse_bif(text)
-            parents_first({name: node.parents for name, node in nodes.items()})
+            refuse_cycles(nodes)
         except InputError as error:
             raise InputError(f"{path}: {error!s:.600}") from None
         return cls()._adopt(nodes)
@@ -196,7 +197,7 @@ class Network(archive.Storable):
 
     def _check_state(self) -> None:
         states = {name: node.states for name, node in self.nodes.items()}
-        parents_first({name: node.parents for name, node in self.nodes.items()})
+        refuse_cycles(self.nodes)
         for name, node in self.nodes.items():
             shape = tuple(len(states[member]) for member in (*node.parents, name))
             archive.require(node.table.shape == shape and node.table.dtype == float, "table")

@@ -18,6 +18,8 @@ MAX_NODES = 5_000
 MAX_PARENTS = 24
 MAX_TABLE_CELLS = 20_000_000
 _ROUNDING = 0.0101  # three times 0.33 passes
+_EXACT = 1e-12
+_FEW_CELLS = 32  # are checked sooner without NumPy
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,22 @@ def make_node(
     """A node with a checked table, in which NaN marks a case that was left out."""
     if len(set(parents)) < len(parents):
         raise InputError(f"{name!r} lists a parent twice.")
+    if table.size > _FEW_CELLS or not _is_exact(table):
+        table = _checked(name, parents, states, table)
+    table = np.array(table, order="C")
+    table.flags.writeable = False  # the engine keeps work done with it, which would go stale
+    return Node(list(states[name]), list(parents), table)
+
+
+def _is_exact(table: np.ndarray) -> bool:
+    rows = table.reshape(-1, table.shape[-1]).tolist()
+    return all(abs(sum(row) - 1) <= _EXACT and min(row) >= 0 for row in rows)
+
+
+def _checked(
+    name: str, parents: Sequence[str], states: Mapping[str, Collection[str]], table: np.ndarray
+) -> np.ndarray:
+    """The table with its rounding evened out."""
     least, most = np.minimum.reduce(table, None), np.maximum.reduce(table, None)
     if not 0 <= least <= most <= 1 + _ROUNDING:  # NaN fails too
         fault = "are missing" if math.isnan(least) else "must lie between 0 and 1"
@@ -76,11 +94,7 @@ def make_node(
     if (widest := np.maximum.reduce(gaps, None)) > _ROUNDING:
         fault = f"sum to {sums[gaps > _ROUNDING][0]:g}, not 1"
         raise _refusal(name, parents, states, gaps[..., 0] > _ROUNDING, fault)
-    if widest > 1e-12:
-        table = table / np.where(gaps > 1e-12, sums, 1)
-    table = np.array(table, order="C")
-    table.flags.writeable = False  # the engine keeps work done with it, which would go stale
-    return Node(list(states[name]), list(parents), table)
+    return table / np.where(gaps > _EXACT, sums, 1) if widest > _EXACT else table
 
 
 def _refusal(
@@ -94,6 +108,12 @@ def _refusal(
 
 def spell_case(nodes: Iterable[str], states: Iterable[str]) -> str:
     return ", ".join(f"{node} = {state}" for node, state in zip(nodes, states, strict=True))
+
+
+def refuse_cycles(nodes: Mapping[str, Node]) -> None:
+    places = {name: at for at, name in enumerate(nodes)}
+    if any(places[up] >= places[name] for name, node in nodes.items() for up in node.parents):
+        parents_first({name: node.parents for name, node in nodes.items()})
 
 
 def parents_first(parents: Mapping[str, Iterable[str]]) -> list[str]:

@@ -4,11 +4,11 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 from nonself.checks.errors import InputError
 
 MAX_TEXT_BYTES = 256 << 20
+_SMALL_BYTES = 32 << 10
 _WORD = re.compile(rb"[@-\xff]+")
 _TELLS = re.compile(rb"[\x80-\xff]{2}|^(?=.*[\x80-\xff])...")  # a lone £ or °C is in no language
 _ADVICE = "give its encoding with --encoding (encoding= in Python)"
@@ -20,8 +20,10 @@ def read_text(
     """The text of a file in any usual encoding, with "\\n" for line ends."""
     check_encoding(encoding)
     try:
-        with Path(path).open("rb") as file:
-            content = file.read(max_bytes + 1)
+        with open(path, "rb") as file:  # noqa: PTH123
+            # Room for `max_bytes` takes longer to set aside than a small file does to read.
+            if len(content := file.read(_SMALL_BYTES)) == _SMALL_BYTES:
+                content += file.read(max(0, max_bytes + 1 - _SMALL_BYTES))
         if len(content) > max_bytes:
             raise InputError(f"the file is past the limit of {max_bytes / 2**20:.3g} MB.")
         return b"".join(as_utf8([content], encoding)).decode().rstrip("\x1a")
