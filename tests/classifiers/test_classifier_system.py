@@ -38,7 +38,7 @@ def test_a_short_list_names_the_columns_that_matter_and_decides():
     assert "region" in model.describe()
     assert sum(rule.support for rule in model.rules_) == pytest.approx(1)
     scored = model.assess(table)
-    assert all(map(str.endswith, scored["reasons"], scored["verdict"]))
+    assert all(map(str.endswith, scored["reasons"], scored["verdict"], strict=True))
 
 
 def test_the_population_stays_within_its_size():

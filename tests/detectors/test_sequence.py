@@ -35,7 +35,7 @@ def brute_force(matching, own, symbols, length, r):
         ),
         "hamming": (
             every(symbols, length),
-            lambda detector, text: sum(map(str.__eq__, detector, text)) >= r,
+            lambda detector, text: sum(map(str.__eq__, detector, text, strict=True)) >= r,
         ),
         "window": (
             every(symbols, r),

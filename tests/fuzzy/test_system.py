@@ -103,7 +103,7 @@ def test_defuzzifiers(implication, aggregation):
     sets = np.interp(y, [1, 3, 6], [0, 1, 0]), np.interp(y, [4, 7, 8, 9], [0, 1, 1, 0])
     shapes = terms.triangle(1, 3, 6), terms.trapezoid(4, 7, 8, 9)
     for row in [(0.9, 0.3), (0.2, 0.7), (0.5, 0)]:
-        implied = map(AND[implication], row, sets)
+        implied = map(AND[implication], row, sets, strict=True)
         total = reduce((OR | {"sum": np.add})[aggregation], implied)
         top = y[total >= total.max() - 1e-9]
         expected = {
@@ -125,7 +125,9 @@ def test_the_exact_centroid_of_tangled_lines(seed):
     system = two_rules(*(terms.points(*zip(*outline, strict=True)) for outline in outlines))
     y = (np.arange(50_000) + 0.5) / 5000
     for row in rng.uniform(0.05, 1, (4, 2)):
-        total = np.maximum(*map(np.minimum, row, (np.interp(y, *line) for line in outlines)))
+        total = np.maximum(
+            *map(np.minimum, row, (np.interp(y, *line) for line in outlines), strict=True)
+        )
         assert system.evaluate(row) == pytest.approx([y @ total / total.sum()], abs=1e-6)
 
 

@@ -76,7 +76,7 @@ def test_distances_follow_tsplib(kind, read):
     points[1:4, 0] = 2.5, 5.5, 35.5  # halves round up, and whole numbers stay
     lines = "\n".join(" ".join(map(str, [at + 1, *point])) for at, point in enumerate(points))
     problem = read(f"DIMENSION:300\nEDGE_WEIGHT_TYPE:{kind}\nNODE_COORD_SECTION\n{lines}")
-    expected = list(map(FORMULAS[kind], points, np.roll(points, -1, axis=0)))
+    expected = list(map(FORMULAS[kind], points, np.roll(points, -1, axis=0), strict=True))
     assert problem.legs(range(300)).tolist() == expected
 
 

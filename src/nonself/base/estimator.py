@@ -78,7 +78,7 @@ class Estimator(archive.Storable, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)
 
-    def __sklearn_tags__(self) -> "Tags":
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Scorer(Protocol):
     """Gives the columns that a scored table gains."""
 
-    def assess(self, X: Any) -> "dict[str, np.ndarray]": ...
+    def assess(self, X: Any) -> dict[str, np.ndarray]: ...
 
 
 @runtime_checkable
@@ -53,14 +53,14 @@ class KeepsHistory(Ordered, Protocol):
     false_incidents: str | None
 
     def stream(self, take_late: bool = False) -> Any: ...
-    def incidents(self, X: Any) -> "dict[str, np.ndarray]": ...
+    def incidents(self, X: Any) -> dict[str, np.ndarray]: ...
 
 
 @runtime_checkable
 class HasLandmarks(Protocol):
     """Has rows of its own to put on a map, each with a label."""
 
-    def landmarks(self) -> "tuple[np.ndarray, np.ndarray]": ...
+    def landmarks(self) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 @runtime_checkable
@@ -76,7 +76,7 @@ class SequenceModel(Protocol):
 
     column: str | None
 
-    def symbol_scores(self, X: Any) -> "list[np.ndarray]": ...
+    def symbol_scores(self, X: Any) -> list[np.ndarray]: ...
 
 
 @runtime_checkable

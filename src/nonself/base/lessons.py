@@ -34,7 +34,7 @@ class Lessons(Storable):
         names, counts = np.unique(self.labels, return_counts=True)
         return dict(zip(names.tolist(), counts.tolist(), strict=True))
 
-    def adding(self, rows: np.ndarray, labels: Any) -> "Lessons":
+    def adding(self, rows: np.ndarray, labels: Any) -> Lessons:
         """Take one label for all rows, or one each. A row taught again takes its newest label."""
         names = np.concatenate([self._spell(labels, len(rows))[::-1], self.labels])
         rows = np.concatenate([rows[::-1], self.rows])
@@ -48,7 +48,7 @@ class Lessons(Storable):
         order = np.sort(np.concatenate([newest[:0], *kept]))
         return Lessons(rows[order], names[order])
 
-    def without(self, label: Any) -> "Lessons":
+    def without(self, label: Any) -> Lessons:
         kept = self.labels != self._spell(label, 1)[0]
         if kept.all():
             raise InputError(f"{label!r} was never taught. Taught: {sorted(self.counts())}.")

@@ -8,15 +8,13 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from nonself.base.kinds import Ordered
 from nonself.checks.errors import InputError, import_extra
 from nonself.stats.sampling import Reservoir, sample_size, share_out, take_census
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
@@ -46,7 +44,7 @@ def sample_partitions(table: Any, seed: Any) -> Any:
     return sample.finish(pd.concat(filled, ignore_index=True).astype(marked))[0]
 
 
-def over_partitions(method: Method) -> Method:
+def over_partitions[Method: Callable[..., Any]](method: Method) -> Method:
     """Let a method that answers row by row take a Dask data frame, and run on its workers."""
 
     @functools.wraps(method)

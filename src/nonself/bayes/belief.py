@@ -72,7 +72,7 @@ class AlarmChance(NamedTuple):
 
 
 class _Contradicted(AlarmChance):
-    seen: "AlarmCount"
+    seen: AlarmCount
 
     @property
     def contradicted(self) -> bool:
@@ -99,7 +99,7 @@ def alarm_chance(
     false_alarm_rate: float,
     detection_rate: float | None = None,
     *,
-    seen: "AlarmCount | None" = None,
+    seen: AlarmCount | None = None,
 ) -> AlarmChance:
     """The chance that an alarm is real.
 

@@ -215,7 +215,7 @@ class Network(archive.Storable):
 def _read_row(name: str, row: Any, n_states: int) -> np.ndarray:
     try:
         numbers = np.array(row, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.empty(0)
     if len(numbers) == 1 and n_states == 2:
         return np.append(numbers, 1 - numbers)

@@ -145,7 +145,7 @@ def _print_draft(draft: Any, path: Path, json: bool) -> None:
 
 
 def _print_facts(
-    figures: "Figures", output: Path | None, trace: Path | None, report: Path | None = None
+    figures: Figures, output: Path | None, trace: Path | None, report: Path | None = None
 ) -> None:
     from nonself.cli.findings import written
     from nonself.distress.statements.summary import describe
@@ -155,14 +155,14 @@ def _print_facts(
     terminal.facts([("Rows read", figures.n_rows), *account, *files])
 
 
-def _as_json(figures: "Figures", output: Path | None) -> dict[str, Any]:
+def _as_json(figures: Figures, output: Path | None) -> dict[str, Any]:
     from nonself.workflows.statements import account_json
 
     rest = {"checks": figures.checks, "first_rows": figures.head.to_dicts(), "output": output}
     return {"rows": figures.n_rows, **account_json(figures.statements), **rest}
 
 
-def _print_ratios(figures: "Figures") -> None:
+def _print_ratios(figures: Figures) -> None:
     """The first firm's years side by side, as an analyst would lay them out."""
     from nonself.distress.statements.formulas import RATIOS
     from nonself.distress.statements.items import FIRM, YEAR
@@ -204,7 +204,7 @@ def _zone_counts(title: str, counts: Mapping[str, int]) -> Sequence[object]:
     return [title, *map(counts.get, zones), causes + "; ..." * (len(rest) > 2)]
 
 
-def _print_scores(figures: "Figures", titles: dict[str, str]) -> None:
+def _print_scores(figures: Figures, titles: dict[str, str]) -> None:
     head = figures.head
     titles = {name: title for name, title in titles.items() if head[name].count()}
     if not titles:

@@ -19,7 +19,7 @@ _SHARES = {
 
 
 def print_portfolio(
-    portfolio: "Portfolio", output: Path | None, report: Path | None, *, json: bool, every: bool
+    portfolio: Portfolio, output: Path | None, report: Path | None, *, json: bool, every: bool
 ) -> None:
     """With `every`, say how the table was read, and list firms that have no warning too."""
     from nonself.distress.rating.register import how_read

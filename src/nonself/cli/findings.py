@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _INCIDENT_COLUMNS = ("incident", "entity", "start", "end", "rows", "verdict", "reasons")
 
 
-def counts(found: "Findings") -> list[tuple[str, object]]:
+def counts(found: Findings) -> list[tuple[str, object]]:
     """The counts as lines of a summary."""
     tally = terminal.tally(found.verdicts)
     verdicts: list[tuple[str, object]] = [("Verdicts", tally)] if tally else []
@@ -28,7 +28,7 @@ def counts(found: "Findings") -> list[tuple[str, object]]:
     return [*lines, ("Alarms", alarms), *verdicts]
 
 
-def print_alarms(found: "Findings") -> None:
+def print_alarms(found: Findings) -> None:
     """From the few things to decide down to single rows."""
     _print_incidents(found)
     _print_entities(found)
@@ -37,7 +37,7 @@ def print_alarms(found: "Findings") -> None:
         _print_oddest(found)
 
 
-def _print_incidents(found: "Findings") -> None:
+def _print_incidents(found: Findings) -> None:
     if found.incidents is not None and (worst := found.worst_incidents()):
         total = len(found.incidents)
         some = f"The worst {len(worst):,} of {total:,} incidents:"
@@ -46,7 +46,7 @@ def _print_incidents(found: "Findings") -> None:
         terminal.table(header, [[_cell(row, name) for name in header] for row in worst])
 
 
-def _print_entities(found: "Findings") -> None:
+def _print_entities(found: Findings) -> None:
     if found.entities is not None and found.top and len(found.entities):
         shown, total = found.entities.head(found.top), len(found.entities)
         some = f"The worst {len(shown):,} of {total:,} entities:"
@@ -60,7 +60,7 @@ def _cell(incident: dict[str, Any], name: str) -> object:
     return str(cell).removesuffix(".0") if name in ("start", "end") else cell
 
 
-def _print_patterns(found: "Findings") -> None:
+def _print_patterns(found: Findings) -> None:
     if not (patterns := found.patterns):
         return
     luck = "" if found.count.is_excessive else ", though chance may explain that many alarms"
@@ -84,7 +84,7 @@ def _print_patterns(found: "Findings") -> None:
     )
 
 
-def _print_oddest(found: "Findings") -> None:
+def _print_oddest(found: Findings) -> None:
     if not found.oddest:
         return
     some = f"The oddest {len(found.oddest):,} of {found.n_alarms:,} alarms:"

@@ -114,7 +114,7 @@ def _find(name: str, names: list[str]) -> int:
     return found[0]
 
 
-def _stops(problem: "TourProblem", order: Any) -> Any:
+def _stops(problem: TourProblem, order: Any) -> Any:
     """A row for each stop, and one for the return to the first."""
     import numpy as np
     import polars as pl

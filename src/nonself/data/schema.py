@@ -196,7 +196,7 @@ class Schema(Storable):
             return None  # a fraction's spelling depends on the type of its column
         return self._code(column, as_text(cell))
 
-    def extended(self, table: Any) -> "Schema":
+    def extended(self, table: Any) -> Schema:
         """A schema that also knows the categories of `table`. Known ones keep their codes."""
         columns, wider = Columns(table), copy.copy(self)
         positions = self._locate(columns.keys, columns.width, "the model")

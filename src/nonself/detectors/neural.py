@@ -47,7 +47,7 @@ class NeuralDetector(BaseDetector):
         "neural-detector", "encoder_ box_ exemplars_ networks_ level_", optional="leading_"
     )
 
-    leading_: "LeadingAxes | None" = None
+    leading_: LeadingAxes | None = None
 
     def __init__(
         self,

@@ -48,7 +48,7 @@ class FuzzyTerm(Storable):
     def __post_init__(self) -> None:
         try:
             object.__setattr__(self, "parameters", tuple(map(float, self.parameters)))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"The parameters of a {self.shape} must be numbers.") from None
         self._check_state()
 
@@ -239,7 +239,7 @@ class FuzzyVariable(Storable):
             vars(self).update(range=(low, high), terms=dict(self.terms))
             if self.default is not None:
                 vars(self).update(default=float(self.default))
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise InputError(
                 f"{self.name!r} needs a range of two numbers, a dict of terms and, if it has a "
                 "default, a number for it."

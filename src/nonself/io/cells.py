@@ -44,11 +44,11 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: slice | np.ndarray) -> "Cells":
+    def __getitem__(self, which: slice | np.ndarray) -> Cells:
         stored = {name: numbers[which] for name, numbers in self.stored.items()}
         return Cells(self.frame[which, :], self.rows[which], stored, self.short)
 
-    def without(self, places: np.ndarray) -> "Cells":
+    def without(self, places: np.ndarray) -> Cells:
         return self[np.delete(np.arange(len(self)), places)] if len(places) else self
 
 

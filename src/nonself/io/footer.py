@@ -36,7 +36,7 @@ class Chunk:
     def start(self) -> int:
         return min(self._offsets.values())
 
-    def moved(self, start: int, with_statistics: bool = True) -> "Chunk":
+    def moved(self, start: int, with_statistics: bool = True) -> Chunk:
         """The same pages at `start`, without the indexes and filters that lie elsewhere."""
         kept = [*range(1, _BYTES + 1), *[_STATISTICS] * with_statistics]
         meta = {at: self.meta[at] for at in kept if at in self.meta}

@@ -52,7 +52,7 @@ def _cuts(part: Part, n_rows: int, height: int) -> list[int]:
     try:
         with part.path.open("rb") as file:
             sizes = [size for size, _ in Footer(file).groups()]
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         sizes = []
     cuts, end = [0], 0
     for size in sizes if sum(sizes) == n_rows else [n_rows]:

@@ -47,7 +47,7 @@ def record_blocks(
 def _is_one_record(line: bytes) -> bool:
     try:
         record = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return isinstance(record, dict) and _wrapped(record) is None
 

@@ -80,7 +80,7 @@ def _read_csv(text: bytes, separator: str, names: list[str], kinds: Kinds) -> pl
                 null_values=kinds.missing_words(types) or None,
                 raise_if_empty=False,
             )
-        except (pl.exceptions.PolarsError, OSError):  # it takes text that starts "x^" for zlib
+        except pl.exceptions.PolarsError, OSError:  # it takes text that starts "x^" for zlib
             continue
         if kinds.request.numbers is None and _has_lost_codes(text, separator, frame):
             continue

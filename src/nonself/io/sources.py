@@ -220,5 +220,5 @@ def _has_more(file: Any) -> bool:
     """Whether the writer is ahead of us, so that waiting for a larger batch delays nobody."""
     try:
         return bool(select.select([file], [], [], 0.002)[0])
-    except (OSError, io.UnsupportedOperation):  # Windows cannot ask this of a pipe
+    except OSError, io.UnsupportedOperation:  # Windows cannot ask this of a pipe
         return False

@@ -51,7 +51,7 @@ class StoredColumns:
             ours = Footer(_encoded(frame.clear())).flat_columns()
             for part in parts:
                 self._add(part.path, ours)
-        except (ValueError, LookupError, pl.exceptions.PolarsError):
+        except ValueError, LookupError, pl.exceptions.PolarsError:
             self.types = {}
         heights = [group.n_rows for group in self.groups] or [0]
         n_held = max(heights) * (frame.width - len(self.types) + _MOST_ADDED)

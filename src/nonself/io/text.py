@@ -61,7 +61,7 @@ def _plain_line_ends(chunk: bytes) -> bytes:
 def check_encoding(encoding: str | None) -> None:
     try:
         "".encode(encoding or "utf-8")
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise InputError(f"{encoding!r} is no encoding, as utf-8 and cp1250 are.") from None
 
 

@@ -2,16 +2,14 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from nonself.kernels.cache import KernelCache
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
@@ -20,16 +18,16 @@ def _compile(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a serial function that releases the GIL, and so is safe under threads and fork."""
     return _compile(function, fastmath=False)  # if unset, its first caller would decide
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, but sums may be reordered and fused for SIMD. NaN tests stay correct."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
-def inner_kernel(function: Function) -> Function:
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that only kernels call, merged into each. It cannot allocate arrays."""
     return _compile(function, fastmath=False, forceinline=True, no_cpython_wrapper=True, _nrt=False)

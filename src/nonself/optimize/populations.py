@@ -21,7 +21,7 @@ class PrincipalAxes:
         self._n_updates = 0
 
     @classmethod
-    def of(cls, space: Box, wanted: bool) -> "PrincipalAxes | None":
+    def of(cls, space: Box, wanted: bool) -> PrincipalAxes | None:
         """None where directions mean nothing or cannot be learned."""
         useful = wanted and space.size <= MAX_GENES and not space.discrete.any()
         return cls(space.size) if useful else None

@@ -83,7 +83,7 @@ def _read_bounds(bounds: Any) -> np.ndarray:
         bounds = np.column_stack([bounds.lb, bounds.ub])
     try:
         pairs = np.array(bounds, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pairs = np.empty(0)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise InputError("bounds must be a (low, high) pair for each variable, as in [(0, 1)] * 3.")

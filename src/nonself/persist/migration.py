@@ -10,10 +10,10 @@ import importlib.util
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from nonself.checks.errors import ModelFileError
-from nonself.persist.storable import Kind, find_kind, restore, saved_part
+from nonself.persist.storable import Storable, find_kind, restore, saved_part
 
 # Every kind of format 1, by the package that migrates it.
 _PACKAGES = {
@@ -46,11 +46,10 @@ class Record:
         return self.state[name]
 
 
-Migration = TypeVar("Migration", bound=Callable[[Record], Any])
 _migrations: dict[str, Callable[[Record], Any]] = {}
 
 
-def migrates(old_kind: str) -> Callable[[Migration], Migration]:
+def migrates[Migration: Callable[[Record], Any]](old_kind: str) -> Callable[[Migration], Migration]:
     """Mark the function that makes today's object from a record of `old_kind`."""
 
     def register(function: Migration) -> Migration:
@@ -72,7 +71,7 @@ def upgrade(value: Any) -> Any:
     return value
 
 
-def carry_over(old: Record, kind: type[Kind], /, **changed: Any) -> Kind:
+def carry_over[Kind: Storable](old: Record, kind: type[Kind], /, **changed: Any) -> Kind:
     """A `kind` with the `changed` attributes, and the rest of what it saves taken from `old`."""
     kept = {name: item for name, item in saved_part(kind, old.state).items() if name not in changed}
     return restore(kind, upgrade(kept) | changed)

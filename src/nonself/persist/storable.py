@@ -4,7 +4,7 @@ import importlib
 import inspect
 import pkgutil
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from nonself.checks.errors import InputError, ModelFileError
 
@@ -33,7 +33,7 @@ MODELS = {
     "sequence-detector": "detectors.SequenceDetector",
     "vdetector": "detectors.VDetector",
 }
-_kinds: dict[str, type["Storable"]] = {}
+_kinds: dict[str, type[Storable]] = {}
 
 
 class Saved:
@@ -79,9 +79,6 @@ class Storable:
         """After a load has been checked, make the attributes that follow from the saved ones."""
 
 
-Kind = TypeVar("Kind", bound=Storable)
-
-
 def require(condition: object, what: str) -> None:
     """For `_check_state`: refuse a loaded object unless `condition` holds."""
     if not condition:
@@ -105,7 +102,7 @@ def saved_part(kind: type[Storable], state: Mapping[str, Any]) -> dict[str, Any]
     return {name: state[name] for name in [*settings, *names, *optional] if name in state}
 
 
-def restore(kind: type[Kind], state: Mapping[str, Any]) -> Kind:
+def restore[Kind: Storable](kind: type[Kind], state: Mapping[str, Any]) -> Kind:
     """Make an object from its saved state, and check it. An absent setting gets its default."""
     settings, names, _ = _declared(kind)
     defaults = {name: at for name, at in settings.items() if at is not inspect.Parameter.empty}

@@ -5,15 +5,13 @@ and groups are held out together, and dependent rows in long stretches.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from nonself.stats.calibration import rows_wanted
 from nonself.stats.dependence import study_order
 from nonself.stats.repeats import find_clumps, find_copies
-
-Model = TypeVar("Model")
 
 FOLDS = 5
 _WIDENING, _MOST_WIDENING = 8.0, 0.6  # chosen on simulated sensors and a simulated plant
@@ -95,7 +93,7 @@ def deal(arrangement: Arrangement, n_folds: int) -> np.ndarray:
     return cuts[cuts > places[0]].searchsorted(arrangement.places, "right")
 
 
-def fit_and_measure_unseen(
+def fit_and_measure_unseen[Model](
     fit: Callable[[np.ndarray], Model],
     measure: Callable[[Model, np.ndarray], np.ndarray],
     arrangement: Arrangement,
@@ -124,7 +122,7 @@ def fit_and_measure_unseen(
     return models[-1], *measure_by_fold(measure, folds, models, rows[:n_unseen])
 
 
-def cross_fit(
+def cross_fit[Model](
     fit: Callable[[np.ndarray], Model],
     arrangement: Arrangement,
     rng: np.random.Generator,
@@ -139,7 +137,7 @@ def cross_fit(
     return folds, [fit(rows[folds[rows] != fold]) for fold in range(folds.max() + 1)]
 
 
-def measure_by_fold(
+def measure_by_fold[Model](
     measure: Callable[[Model, np.ndarray], np.ndarray],
     folds: np.ndarray,
     models: list[Model],

@@ -88,5 +88,6 @@ def _thresholds(alarms: np.ndarray, normal: np.ndarray, groups: np.ndarray) -> l
             marks.update(cells[(shares * (len(cells) - 1)).round().astype(int)].tolist())
     ordered = sorted(marks)
     return sorted(
-        map(roundest, ordered, ordered[1:]), key=lambda value: len(f"{value:g}".strip("-0."))
+        map(roundest, ordered[:-1], ordered[1:], strict=True),
+        key=lambda value: len(f"{value:g}".strip("-0.")),
     )

@@ -87,7 +87,7 @@ def _unlikeness(bins: np.ndarray, n_alarms: int) -> float:
     if n_alarms == len(bins):
         return _CLEARLY_UNLIKE
     shares, usual = bins[:n_alarms].mean(axis=0), bins[n_alarms:].sum(axis=0) + 0.5
-    return max(0, shares @ np.log(np.where(shares, shares, 1) * usual.sum() / usual))
+    return max(0.0, float(shares @ np.log(np.where(shares, shares, 1) * usual.sum() / usual)))
 
 
 def _scales(numbers: np.ndarray, n_alarms: int) -> np.ndarray:

@@ -35,6 +35,6 @@ def run_system(
         return readings.add(values, frame[readings.label] if readings.label else None)
 
     batches = ((frame, assess(frame)) for frame in source.batches("Evaluating"))
-    for _ in write_batches(batches, output and Layout.repeating(source, output, keep)):
+    for _ in write_batches(batches, Layout.repeating(source, output, keep) if output else None):
         pass
     return readings

@@ -60,7 +60,7 @@ class Delivery:
         self._page = Page(self.report, model, self.ids, self.sequence)
         batches, source = self._noted(batches, found), self.source
         keep = [*self.ids, *models.label_columns(model)] if self.brief else None
-        layout = self.output and Layout.repeating(source, self.output, keep)
+        layout = Layout.repeating(source, self.output, keep) if self.output else None
         if layout is not None and found.is_of_detector and not is_live:
             self._write_with_patterns(batches, found, layout)
         else:

@@ -138,7 +138,7 @@ def evaluate(
         tested, assessed = parts.test[order], model.assess(test)
         held_out = frame[tested], {name: cells[order] for name, cells in assessed.items()}
         for batch in write_batches(
-            [held_out], output and Layout(output, None, source.text, source.path)
+            [held_out], Layout(output, None, source.text, source.path) if output else None
         ):
             page.add(*batch, rows=sample.rows[tested], truth=labels.gather(tested).to_list())
         page.write(

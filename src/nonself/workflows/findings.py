@@ -47,7 +47,7 @@ class Findings:
         ids: Sequence[str],
         top: int,
         hidden: Sequence[str] = (),
-        learned: "Learned | None" = None,
+        learned: Learned | None = None,
     ) -> None:
         self.model, self.top = model, top
         self.is_of_detector, self.is_of_log = models.is_detector(model), logs.is_log(model)

@@ -99,7 +99,7 @@ def predict(
 
     with progress("Scoring", show=first.keys is not None) as bar:
         text = [*named[:1], *source.text]
-        layout = output and Layout(output, named if brief else None, text, source.path)
+        layout = Layout(output, named if brief else None, text, source.path) if output else None
         for _ in write_batches(answers(), layout):
             pass
     _write_page(report, portfolio, source)

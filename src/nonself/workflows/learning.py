@@ -30,7 +30,7 @@ class Learned:
     notes: list[str]
 
     @classmethod
-    def of(cls, model: Any, sample: Sample) -> "Learned":
+    def of(cls, model: Any, sample: Sample) -> Learned:
         roles = models.column_roles(model, sample.frame.columns)
         notes = [*model.notes_, *logs.suggest_time(model, sample.frame)]
         n_repeats = sample.frame.height - sample.frame.hash_rows().n_unique()

@@ -1,7 +1,7 @@
 """Rows in time: the part of a long log to learn from, and its batches in turn."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,6 @@ from nonself.workflows.source import Source
 from nonself.workflows.streaming import Batch
 
 _TELLING_ROLES = ("number", "category", "date", "entity")
-Result = TypeVar("Result")
 
 
 def is_log(model: Any) -> bool:
@@ -89,7 +88,7 @@ def rows_to_learn(source: Source, model: Any, seed: int, at_least: int = 0) -> S
     return Sample(latest, sample.n_rows, np.concatenate(rows), is_latest=True)
 
 
-def follow(
+def follow[Result](
     source: Source, model: Any, use: Callable[[Iterable[Batch]], Result]
 ) -> tuple[Result, Any]:
     """Give `use` the scored batches of a log, and return its result and the stream.

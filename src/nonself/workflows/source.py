@@ -7,7 +7,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -19,7 +19,6 @@ from nonself.stats.pool import Pool, Sample
 from nonself.stats.sampling import sample_size
 from nonself.workflows.progress import note, progress
 
-Answer = TypeVar("Answer")
 STREAM = Path("-")
 
 
@@ -42,7 +41,7 @@ class Source:
     units: dict[str, str] = field(default_factory=dict)
     original: Original = field(default_factory=Original, repr=False, compare=False)
 
-    def read_for(self, model: Any) -> "Source":
+    def read_for(self, model: Any) -> Source:
         """Read just the columns that `model` takes as numbers as numbers, and in one pass."""
         from nonself.workflows import models  # estimators are slow to import, and not always needed
 
@@ -58,7 +57,7 @@ class Source:
         """The rows in order, a bounded number at a time, with a progress bar named `task`."""
         return (frame for frame, _ in self.answers(len, task))
 
-    def answers(
+    def answers[Answer](
         self, function: Callable[[pl.DataFrame], Answer], task: str
     ) -> Iterator[tuple[pl.DataFrame, Answer]]:
         """Each batch in order, with what `function` gives for it."""
@@ -72,7 +71,7 @@ class Source:
             ahead: Any = iter if is_stream(self.path) else _ahead
             yield from ahead((frame, function(frame)) for frame in ahead(frames))
 
-    def answer_whole(
+    def answer_whole[Answer](
         self, function: Callable[[pl.DataFrame], Answer]
     ) -> Iterator[tuple[pl.DataFrame, Answer]]:
         """Like `answers`, in one batch: for a `function` whose answers depend on other rows."""
@@ -144,7 +143,7 @@ def as_source(table: Any, text: Iterable[str] = ()) -> Source:
     return replace(table, path=Path(table.path), text=text, units={}, original=Original())
 
 
-def _ahead(items: Iterator[Answer]) -> Iterator[Answer]:
+def _ahead[Answer](items: Iterator[Answer]) -> Iterator[Answer]:
     """Make each item in a thread, while the one before is worked on."""
     make = partial(copy_context().run, next, items, None)
     with ThreadPoolExecutor(1) as pool:

@@ -39,7 +39,7 @@ class Layout:
         self._original = Original()
 
     @classmethod
-    def repeating(cls, source: Source, output: Path, keep: Sequence[str] | None) -> "Layout":
+    def repeating(cls, source: Source, output: Path, keep: Sequence[str] | None) -> Layout:
         """For all the rows of `source`, in order and as they are read, so they may be copied."""
         layout = cls(output, keep, source.text, source.path)
         if keep is None and source.scheduler is None:

@@ -22,7 +22,7 @@ Read = Callable[[Path, Callable[[str], object]], Iterator[pl.DataFrame]]
 
 
 @contextmanager
-def hire(address: str, path: Path, read: Read) -> Iterator["Workers"]:
+def hire(address: str, path: Path, read: Read) -> Iterator[Workers]:
     """The workers of the scheduler at `address`, set to `read` the parts of `path`."""
     if is_stream(path):
         raise InputError("Dask workers cannot read a pipe: give them a folder.")

@@ -152,7 +152,9 @@ class ImmuneClassifier(BaseClassifier):
             unseen = [columns.take(rows, axis=1) for rows in held]
             truth = codes[np.concatenate(held)]
             _boost_together(lineages, unseen, truth, pool)
-        opinions = np.concatenate(list(map(Lineage.opinions, lineages, unseen)), axis=2)
+        opinions = np.concatenate(
+            list(map(Lineage.opinions, lineages, unseen, strict=True)), axis=2
+        )
         self.trust_, self.bias_ = _blend(opinions, truth)
         self.lineages_ = lineages
         logits = np.full((len(codes), len(self.classes_)), np.nan)
@@ -230,8 +232,9 @@ def _thin(
 ) -> np.ndarray:
     """The rows to learn from. More of an overwhelming class would cost time and teach nothing."""
     counts = np.bincount(codes)
-    others = counts.sum() - counts.max()
-    limit = min(counts.max(), max(_MAJORITY_FOR_EACH_OTHER * others, _FEWEST_OF_MAJORITY))
+    largest = int(counts.max())
+    others = len(codes) - largest
+    limit = min(largest, max(_MAJORITY_FOR_EACH_OTHER * others, _FEWEST_OF_MAJORITY))
     while np.minimum(counts, limit).sum() > most and limit > 100:
         limit = int(0.95 * limit)
     lots, is_common = rng.exponential(size=len(codes)), codes == counts.argmax()
@@ -256,7 +259,7 @@ def _boost_together(
     lineages: list[Lineage], unseen: list[np.ndarray], truth: np.ndarray, pool: ThreadPoolExecutor
 ) -> None:
     """Boost every lineage until the loss on the rows that they did not see stops falling."""
-    features = list(map(Lineage.features, lineages, unseen))
+    features = list(map(Lineage.features, lineages, unseen, strict=True))
     margins = [
         one.start.repeat(rows.shape[1], 1) for one, rows in zip(lineages, unseen, strict=True)
     ]

@@ -75,7 +75,7 @@ class ClonalClassifier(MemoryClassifier):
         shared = share_out(sizes - 1.0, room - len(sizes))
         quotas = 1 + np.bincount(shared, minlength=len(sizes))
         cells = []
-        for code, quota in enumerate(quotas):
+        for code, quota in enumerate(quotas.tolist()):
             rows = np.flatnonzero(codes == code)[: quota * max(1, MOST_ANTIGENS // room)]
             cells.append(self._mature(antigens[rows], quota, rng))
         return np.concatenate(cells), np.arange(len(sizes)).repeat([len(one) for one in cells])

@@ -74,7 +74,7 @@ class Marginals(Storable):
     def commonest(self) -> np.ndarray:
         """Each column's least rare value, or NaN if training never filled it."""
         parts = np.split(self.table[:, RARITY], self.starts[1:-1])
-        places = self.starts[:-1] + [part.argmin() for part in parts]
+        places = self.starts[:-1] + np.array([part.argmin() for part in parts])
         return np.where(np.isnan(self.table[places, POINT]), np.nan, self.knots[places])
 
     def _rebuild(self) -> None:

@@ -35,7 +35,7 @@ class Alone(Storable):
     _saved = Saved("alone", "detector placeholders is_plain usual reach")
 
     def __init__(
-        self, detector: "ImmuneDetector", placeholders: np.ndarray, adjusted: np.ndarray
+        self, detector: ImmuneDetector, placeholders: np.ndarray, adjusted: np.ndarray
     ) -> None:
         self.detector, self.placeholders = detector, placeholders
         self.is_plain = not detector.schema_.n_categories.any() and _is_plain(adjusted)
@@ -68,7 +68,7 @@ class Alone(Storable):
         return self._power(scores[(places * len(scores)).astype(np.intp)])
 
     def reasons(
-        self, X: Any, schema: Schema, rows: "Judged", habits: Habits, top: int
+        self, X: Any, schema: Schema, rows: Judged, habits: Habits, top: int
     ) -> list[list[Reason]]:
         """In the units of the table `X`. A reason's `share` is its part of the sign squared."""
         if not len(rows.places):
@@ -106,18 +106,18 @@ class Alone(Storable):
     def counts(self) -> dict[str, int]:
         return self.detector.taught_
 
-    def teaching(self, adjusted: np.ndarray, schema: Schema, labels: np.ndarray) -> "Alone":
+    def teaching(self, adjusted: np.ndarray, schema: Schema, labels: np.ndarray) -> Alone:
         witness = self._copy()
         lessons = self.detector.lessons_.adding(adjusted, labels)
         witness.detector._adopt(schema, self.detector.reference_, lessons)
         return witness
 
-    def without(self, label: str) -> "Alone":
+    def without(self, label: str) -> Alone:
         witness = self._copy()
         witness.detector.forget(label)
         return witness
 
-    def with_lessons_of(self, other: "Alone", schema: Schema) -> "Alone":
+    def with_lessons_of(self, other: Alone, schema: Schema) -> Alone:
         lessons = other.detector.lessons_
         return (
             self.teaching(lessons.rows[::-1], schema, lessons.labels[::-1])
@@ -125,7 +125,7 @@ class Alone(Storable):
             else self
         )
 
-    def _copy(self) -> "Alone":
+    def _copy(self) -> Alone:
         witness = copy.copy(self)
         witness.detector = copy.copy(self.detector)
         return witness

@@ -24,7 +24,7 @@ class Past(Storable):
     def __len__(self) -> int:
         return len(self.states)
 
-    def with_room(self, n_entities: int) -> "Past":
+    def with_room(self, n_entities: int) -> Past:
         """A copy for this many entities."""
         entries = np.append(np.minimum(np.arange(n_entities), len(self) - 1), len(self) - 1)
         past = copy.copy(self)
@@ -58,7 +58,7 @@ class Followed(NamedTuple):
     adjusted: np.ndarray
     totals: np.ndarray
 
-    def pick(self, rows: np.ndarray | slice) -> "Followed":
+    def pick(self, rows: np.ndarray | slice) -> Followed:
         return Followed(*(part[rows] for part in self))
 
 

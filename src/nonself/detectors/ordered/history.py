@@ -49,7 +49,7 @@ class Rows(NamedTuple):
     def times(self) -> Times:
         return Times(self.seconds, self.local)
 
-    def pick(self, rows: Any) -> "Rows":
+    def pick(self, rows: Any) -> Rows:
         return Rows(*(np.ascontiguousarray(part[rows]) for part in self))
 
 
@@ -73,7 +73,7 @@ class History(Storable):
         self.clock, self.entity, self.names = clock, roster.column, list(roster.names)
 
     def learn(
-        self, rows: Rows, detector: "ImmuneDetector", suspect_share: float, is_scan: bool = False
+        self, rows: Rows, detector: ImmuneDetector, suspect_share: float, is_scan: bool = False
     ) -> tuple[Past, np.ndarray]:
         """Learn from `rows`. `detector` has no time and has a schema, and becomes a witness.
 
@@ -129,7 +129,7 @@ class History(Storable):
         known = np.array(list(self.counts()), dtype=object)
         return Lessons(np.zeros((len(known), 1)), known)._spell(labels, len(labels))
 
-    def without(self, label: Any) -> "History":
+    def without(self, label: Any) -> History:
         """This history with all that was taught under `label` forgotten."""
         (name,), history = self.spell([label]), copy.copy(self)
         if name not in self.counts():
@@ -140,7 +140,7 @@ class History(Storable):
             history.alone = self.alone.without(name)
         return history
 
-    def without_lessons(self) -> "History":
+    def without_lessons(self) -> History:
         history = copy.copy(self)
         history.lessons = Lessons(self.lessons.rows[:0])
         return history

@@ -139,7 +139,7 @@ class InTime(BaseDetector):
         finally:
             self.roles = given
 
-    def _witness(self, schema: Schema) -> "ImmuneDetector":
+    def _witness(self, schema: Schema) -> ImmuneDetector:
         """A detector like this one but without time, for the columns of `schema`."""
         plain = {"time": None, "entity": None, "false_incidents": None, "n_jobs": None}
         detector: Any = type(self)(**self.get_params() | plain)

@@ -71,7 +71,7 @@ class IncidentLog:
     incidents : each by its number
     """
 
-    def __init__(self, detector: "InTime") -> None:
+    def __init__(self, detector: InTime) -> None:
         self.detector, self.history = detector, detector.history_
         self.clock = self.history.fresh_clock() if self.history else None
         self.roster = self.history.roster() if self.history else Roster(detector.entity)

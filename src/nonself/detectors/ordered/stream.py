@@ -45,12 +45,12 @@ class Judged(NamedTuple):
     sizes: np.ndarray
     found: Followed
 
-    def pick(self, rows: np.ndarray) -> "Judged":
+    def pick(self, rows: np.ndarray) -> Judged:
         places, values, who, alone, sizes = (part[rows] for part in self[:5])
         return Judged(places, values, who, alone, sizes, self.found.pick(rows))
 
     @staticmethod
-    def joined(parts: list["Judged"]) -> "Judged":
+    def joined(parts: list[Judged]) -> Judged:
         *own, found = zip(*parts, strict=True)
         places, values, who, alone, sizes = map(np.concatenate, own)
         followed = Followed(*map(np.concatenate, zip(*found, strict=True)))
@@ -71,9 +71,7 @@ class Stream:
     n_late : the rows that came after later ones of their entity, with `take_late`
     """
 
-    def __init__(
-        self, detector: "InTime", take_late: bool = False, past: Past | None = None
-    ) -> None:
+    def __init__(self, detector: InTime, take_late: bool = False, past: Past | None = None) -> None:
         self.detector, self.take_late, self.n_late = detector, take_late, 0
         self.history: History = detector.history_  # type: ignore[assignment]
         self.clock, self.roster = self.history.fresh_clock(), self.history.roster()

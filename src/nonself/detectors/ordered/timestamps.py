@@ -109,7 +109,7 @@ def _floats(cells: Any) -> np.ndarray:
     return np.asarray(cells.cast(nw.Float64).to_numpy(), dtype=np.float64)
 
 
-def _seconds(stamps: "pl.Series") -> np.ndarray:
+def _seconds(stamps: pl.Series) -> np.ndarray:
     return stamps.dt.epoch("us").cast(float).to_numpy() / 1e6
 
 
@@ -134,7 +134,7 @@ def _from_numbers(numbers: np.ndarray, as_dates: bool) -> Parsed:
     return Parsed(numbers, is_dated=False)
 
 
-def _from_text(texts: "pl.Series", name: str, order: DayOrder, as_dates: bool) -> Parsed:
+def _from_text(texts: pl.Series, name: str, order: DayOrder, as_dates: bool) -> Parsed:
     import polars as pl
 
     for layout in _ISO:  # the usual case, many times quicker
@@ -164,7 +164,7 @@ def _from_text(texts: "pl.Series", name: str, order: DayOrder, as_dates: bool) -
     return Parsed(np.where(is_empty, np.nan, local), offset, is_dated)
 
 
-def _time_of_day(parts: "pl.DataFrame") -> tuple[np.ndarray, np.ndarray]:
+def _time_of_day(parts: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Seconds since midnight, NaN for a time that no clock shows, and the zone's offset."""
     import polars as pl
 

@@ -26,7 +26,7 @@ class Sequences:
     bounds: np.ndarray
 
     @classmethod
-    def of_lengths(cls, codes: np.ndarray, lengths: np.ndarray) -> "Sequences":
+    def of_lengths(cls, codes: np.ndarray, lengths: np.ndarray) -> Sequences:
         return cls(codes, np.append(0, np.cumsum(lengths, dtype=np.intp)))
 
     @property
@@ -41,14 +41,14 @@ class Sequences:
         """For each sequence, the sum of an amount given for each symbol."""
         return np.diff(np.append(0, amounts.cumsum())[self.bounds])
 
-    def between(self, first: int, stop: int) -> "Sequences":
+    def between(self, first: int, stop: int) -> Sequences:
         bounds = self.bounds[first : stop + 1]
         return Sequences(self.codes[bounds[0] : bounds[-1]], bounds - bounds[0])
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
-    def __getitem__(self, rows: np.ndarray) -> "Sequences":
+    def __getitem__(self, rows: np.ndarray) -> Sequences:
         lengths = self.lengths[rows]
         picked = Sequences.of_lengths(np.empty(lengths.sum(), self.codes.dtype), lengths)
         _gather(self.codes, self.bounds[:-1][rows], picked.codes, picked.bounds)

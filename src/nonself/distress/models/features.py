@@ -48,7 +48,7 @@ class FirmFeatures(Storable):
         self.others: Schema | None = None
 
     @classmethod
-    def choose(cls, statements: Statements, mapping: Mapping[str, str] | None) -> "FirmFeatures":
+    def choose(cls, statements: Statements, mapping: Mapping[str, str] | None) -> FirmFeatures:
         """The signals that the statements allow, ready-made ratios, and the other columns."""
         figures = [
             name

@@ -28,10 +28,10 @@ class FirmYears(NamedTuple):
     ahead: np.ndarray | None = None
     watched: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "FirmYears":
+    def take(self, rows: np.ndarray) -> FirmYears:
         return FirmYears._make(None if part is None else part[rows] for part in self)
 
-    def within_budget(self, rng: np.random.Generator) -> "FirmYears":
+    def within_budget(self, rng: np.random.Generator) -> FirmYears:
         """These rows, or of a very large table a sample in which failures are commoner."""
         most = MOST_CELLS // self.values.shape[1]
         if len(self.failed) <= most:

@@ -88,7 +88,7 @@ class ReferenceCurves:
         )
 
     @classmethod
-    def from_json(cls, text: str) -> "ReferenceCurves":
+    def from_json(cls, text: str) -> ReferenceCurves:
         found, names = json.loads(text), list(SIGNALS)
 
         def curves(one: dict[str, Any]) -> Curves:

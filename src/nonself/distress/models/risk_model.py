@@ -288,7 +288,7 @@ class RiskModel(BaseClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return "held_cut_" in vars(self)
 
-    def __sklearn_tags__(self) -> "Tags":
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags

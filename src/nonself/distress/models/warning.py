@@ -205,7 +205,7 @@ class EarlyWarning(RiskModel):
             "It gives p-values, not probabilities of failure."
         )
 
-    def __sklearn_tags__(self) -> "Tags":
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags

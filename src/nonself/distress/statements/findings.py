@@ -38,7 +38,7 @@ class CheckLog:
     def remark(self, text: str, rows: np.ndarray) -> None:
         add_reason(self.all, text, rows)
 
-    def absorb(self, other: "CheckLog", rows: np.ndarray | slice, n_rows: int) -> None:
+    def absorb(self, other: CheckLog, rows: np.ndarray | slice, n_rows: int) -> None:
         """Take in the findings on a smaller table, whose rows are these `rows` of `n_rows`."""
         for figure, reasons in ((None, other.all), *other.failed.items()):
             own = self.all if figure is None else self.failed.setdefault(figure, {})
@@ -47,7 +47,7 @@ class CheckLog:
                     own[reason] = np.zeros(n_rows, dtype=bool)
                 own[reason][rows] |= holds
 
-    def of_rows(self, rows: np.ndarray) -> "CheckLog":
+    def of_rows(self, rows: np.ndarray) -> CheckLog:
         """The remarks on some of the rows."""
         kept = CheckLog()
         for text, holds in self.all.items():

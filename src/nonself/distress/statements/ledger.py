@@ -77,7 +77,7 @@ def _through_disk(
         bounds.append(bounds[-1] + statements.n_rows)
         last_year = np.fmax(last_year, _last_year(statements))
     history = YearLinks(np.fromfile(folder / "keys", dtype=np.uint64))
-    for number, rows in enumerate(map(slice, bounds, bounds[1:])):
+    for number, rows in enumerate(map(slice, bounds[:-1], bounds[1:], strict=True)):
         with (folder / str(number)).open("rb") as file:
             statements = read(pl.read_ipc(file))
         (folder / str(number)).unlink()

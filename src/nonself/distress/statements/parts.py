@@ -55,7 +55,7 @@ class Line:
     def origin(self) -> str:
         return f"{self.label} [{self.place}]" if self.place else self.label
 
-    def moved(self, rows: np.ndarray, places: np.ndarray, n_rows: int) -> "Line":
+    def moved(self, rows: np.ndarray, places: np.ndarray, n_rows: int) -> Line:
         """The line in a table of `n_rows`, with its `rows` at `places`."""
 
         def move(cells: Any, blank: Any) -> Any:

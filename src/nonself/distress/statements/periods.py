@@ -37,7 +37,7 @@ class Periods:
     interim: np.ndarray
 
     @classmethod
-    def of(cls, periods: Sequence[Period]) -> "Periods":
+    def of(cls, periods: Sequence[Period]) -> Periods:
         ends = np.array([period.end for period in periods], dtype="datetime64[D]")
         dated = ends[~np.isnat(ends)]
         if (dated == dated.astype("datetime64[M]")).all():  # months, as spreadsheets store them
@@ -51,16 +51,16 @@ class Periods:
         )
 
     @classmethod
-    def of_years(cls, years: np.ndarray) -> "Periods":
+    def of_years(cls, years: np.ndarray) -> Periods:
         n_rows = len(years)
         ends = np.broadcast_to(np.datetime64("NaT", "D"), n_rows)
         nothing = np.zeros(n_rows, np.int8)
         return cls(years, ends, nothing, nothing, np.zeros(n_rows, bool))
 
-    def __getitem__(self, rows: Any) -> "Periods":
+    def __getitem__(self, rows: Any) -> Periods:
         return Periods(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def filled_from(self, other: "Periods") -> "Periods":
+    def filled_from(self, other: Periods) -> Periods:
         # "FY2024" beside "Q1" is a quarter.
         is_shorter = (other.months > 0) & (other.months < self.months) & ~self.interim
         return Periods(

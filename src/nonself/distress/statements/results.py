@@ -1,12 +1,10 @@
 """Columns of results, and the data frame that they go back in."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-
-Flag = TypeVar("Flag")
 
 
 class Worded(NamedTuple):
@@ -16,9 +14,9 @@ class Worded(NamedTuple):
     texts: list[str]
 
     @classmethod
-    def from_flags(
+    def from_flags[Flag](
         cls, flags: Mapping[Flag, np.ndarray], n_rows: int, spell: Callable[[list[Flag]], str]
-    ) -> "Worded":
+    ) -> Worded:
         """Spell each combination of `flags` that occurs, once."""
         varied = [holds for holds in flags.values() if not holds.all()]
         codes, n_codes = np.zeros(n_rows, dtype=np.intp), 1
@@ -33,8 +31,8 @@ class Worded(NamedTuple):
 
     @classmethod
     def combined(
-        cls, columns: list["Worded"], n_rows: int, spell: Callable[[list[str]], str]
-    ) -> "Worded":
+        cls, columns: list[Worded], n_rows: int, spell: Callable[[list[str]], str]
+    ) -> Worded:
         """Spell each combination of the columns' texts that occurs, once."""
         codes = np.zeros(n_rows, dtype=np.intp)
         for column in columns:
@@ -48,7 +46,7 @@ class Worded(NamedTuple):
             codes, [spell([one.texts[one.codes[row]] for one in columns]) for row in examples]
         )
 
-    def with_rows(self, rows: np.ndarray, other: "Worded") -> "Worded":
+    def with_rows(self, rows: np.ndarray, other: Worded) -> Worded:
         """This column, with `other` in place of its `rows`."""
         codes = self.codes.astype(np.int32)
         codes[rows] = other.codes + len(self.texts)

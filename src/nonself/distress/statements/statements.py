@@ -98,7 +98,7 @@ class Statements:
         """A column of the table as it was given."""
         return self.columns.cells(self._places[name])
 
-    def with_items(self, items: Mapping[str, np.ndarray]) -> "Statements":
+    def with_items(self, items: Mapping[str, np.ndarray]) -> Statements:
         """A copy with other amounts for these items, unchecked. Earlier years stay as they are."""
         changed = copy.copy(self)
         kept = {

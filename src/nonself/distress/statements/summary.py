@@ -37,13 +37,13 @@ def repeats_note(history: YearLinks) -> str:
     )
 
 
-def notes(statements: "Statements") -> list[str]:
+def notes(statements: Statements) -> list[str]:
     """What was left out or assumed, and how many rows each check has found."""
     found = _remarks(statements)
     return found + [f"Checks: {line}." for line in _checks(statements)]
 
 
-def _remarks(statements: "Statements") -> list[str]:
+def _remarks(statements: Statements) -> list[str]:
     found = list(dict.fromkeys(statements.notes))
     is_one_firm = FIRM not in statements.matched and statements.keys is not None
     if is_one_firm and statements.n_rows > 1 and not statements.reading.is_joined:
@@ -53,7 +53,7 @@ def _remarks(statements: "Statements") -> list[str]:
     return found
 
 
-def _checks(statements: "Statements", counts: Mapping[str, int] | None = None) -> list[str]:
+def _checks(statements: Statements, counts: Mapping[str, int] | None = None) -> list[str]:
     if counts is None:
         counts = {reason: int(rows.sum()) for reason, rows in statements.findings.all.items()}
     ranked = sorted(counts, key=lambda reason: -counts[reason])
@@ -61,7 +61,7 @@ def _checks(statements: "Statements", counts: Mapping[str, int] | None = None) -
 
 
 def describe(
-    statements: "Statements", others: str, checks: Mapping[str, int] | None = None
+    statements: Statements, others: str, checks: Mapping[str, int] | None = None
 ) -> list[tuple[str, str]]:
     """Headings with their lines. `checks` counts the findings, if there are other batches."""
     reading, places = statements.reading, dict[str, list[str]]()
@@ -104,7 +104,7 @@ def _is_plain(label: str, figure: str) -> bool:
     return fold(words(label)) == fold(words(figure))
 
 
-def _origins(statements: "Statements", figure: str) -> list[str]:
+def _origins(statements: Statements, figure: str) -> list[str]:
     """The lines that gave a figure, the most used first, and without their filings."""
     codes, texts = statements.reading.origins[figure]
     counts = Worded(codes[~np.isnan(statements.raw[figure])], texts).counts()
@@ -112,7 +112,7 @@ def _origins(statements: "Statements", figure: str) -> list[str]:
     return list(dict.fromkeys(text.partition(", from the ")[0] for text in ranked))
 
 
-def _measures(statements: "Statements") -> list[str]:
+def _measures(statements: Statements) -> list[str]:
     scales = {1: "units", 1e3: "thousands", 1e5: "lakhs", 1e6: "millions", 1e7: "crores"}
     unit = np.fmax.reduce(statements.unit, initial=np.nan)
     currencies = listed([name for name in statements.currency.texts if name])
@@ -120,7 +120,7 @@ def _measures(statements: "Statements") -> list[str]:
     return [" of ".join(filter(None, [*scale, currencies]))] if scale or currencies else []
 
 
-def origins(statements: "Statements", figure: str) -> Worded:
+def origins(statements: Statements, figure: str) -> Worded:
     """Where each row has a figure from, or "" if it has none."""
     codes, texts = statements.origins[figure]
     given = statements.raw.get(figure, np.nan)
@@ -128,12 +128,12 @@ def origins(statements: "Statements", figure: str) -> Worded:
     return Worded(np.where(is_blank, np.int32(len(texts)), codes), [*texts, ""])
 
 
-def traced(statements: "Statements") -> list[str]:
+def traced(statements: Statements) -> list[str]:
     """The figures that have an origin, in the order of the statements."""
     return sorted(statements.origins, key=lambda name: [*ITEMS, name].index(name))
 
 
-def sources(statements: "Statements") -> Worded:
+def sources(statements: Statements) -> Worded:
     is_joined = statements.reading.is_joined  # a table's column is the source of its blanks too
     columns = {
         words(figure): origins(statements, figure) if is_joined else statements.origins[figure]

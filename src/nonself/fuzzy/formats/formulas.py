@@ -49,7 +49,7 @@ def _coefficients(text: str, inputs: Sequence[str]) -> list[float]:
             raise ValueError
         with np.errstate(all="ignore"):
             return weigh(ast.parse(text.strip(), mode="eval").body).tolist()
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, OverflowError, RecursionError, MemoryError:
         what = "a sum of multiples of the inputs" if inputs else "a number"
         raise InputError(f"{shown(text)} is not supported: it must be {what}.") from None
 

@@ -19,5 +19,5 @@ def write_remark(opener: str, **fields: Any) -> list[str]:
 def apply_remark(variable: FuzzyVariable, remark: Any) -> FuzzyVariable:
     try:
         return replace(variable, **json.loads(remark.partition(MARK)[2]))
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         raise LineError("The nonself note is damaged.", remark.line) from None

@@ -19,7 +19,7 @@ def read_inputs(table: Any, inputs: Sequence[FuzzyVariable]) -> np.ndarray:
     if isinstance(table, list | tuple | float | int):
         try:
             table = np.array(table, dtype=np.float64, ndmin=1)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             table = np.array(table, dtype=object)
     if type(table) is np.ndarray and table.ndim in (1, 2):
         if table.shape[-1] != len(inputs):

@@ -34,7 +34,7 @@ class FuzzyJoin(Storable):
     _saved = Saved("fuzzy-join", "operator parts")
 
     operator: str
-    parts: tuple["FuzzyClause | FuzzyJoin", ...]
+    parts: tuple[FuzzyClause | FuzzyJoin, ...]
 
 
 Condition = FuzzyClause | FuzzyJoin

@@ -149,7 +149,7 @@ class FuzzySystem(archive.Storable):
         """One step of a control loop: the outputs by name, for the inputs by name."""
         try:
             values = np.array([[inputs[name] for name in self._input_names]], dtype=np.float64)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             values = None
         if values is None or values.ndim != 2:
             values = read_inputs(inputs, self.inputs)[None]

@@ -35,7 +35,7 @@ class BellGrid:
         n_terms, numbers = settings.n_terms, data.features[: data.n_numeric]
         centres, widths = _first_terms(numbers, n_terms)
         degrees = [
-            np.array([membership(term, x) for term in map(bell, b, c)])
+            np.array([membership(term, x) for term in map(bell, b, c, strict=True)])
             for x, b, c in zip(numbers, centres, widths, strict=True)
         ]
         degrees += [np.array([1 - x, x]) for x in data.features[data.n_numeric :]]
@@ -85,7 +85,7 @@ class BellGrid:
             column, code = self.data.sources[feature]
             if code is None:
                 terms[column] = dict(
-                    zip(self.names, map(bell, centres[at], widths[at]), strict=True)
+                    zip(self.names, map(bell, centres[at], widths[at], strict=True), strict=True)
                 )
             else:
                 terms[column][self._clause(feature, 1).term] = singleton(code)

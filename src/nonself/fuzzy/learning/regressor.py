@@ -78,7 +78,7 @@ class FuzzyRuleRegressor(RegressorMixin, RuleModel):
         target = read_target(y, len(values))
         try:
             target = target.astype(np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 "The target y must hold numbers; for classes use a classifier."
             ) from None

@@ -39,7 +39,7 @@ class Constraints:
             count = self._measure(function, start[None] if vectorized else start).shape[-1]
             try:
                 limits.append([np.broadcast_to(np.asarray(end, float), count) for end in ends])
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise InputError(
                     f"Constraint {number} gives {count} value(s), which its limits do not fit."
                 ) from None

@@ -67,7 +67,7 @@ class TourProblem:
             self.symmetric = np.array_equal(self.places, self.places.T)
 
     @classmethod
-    def of(cls, places: ArrayLike) -> "TourProblem":
+    def of(cls, places: ArrayLike) -> TourProblem:
         """Coordinates, or distances if square. Up to three rows, the diagonal must be level."""
         table = _as_table(places, "places")
         n_rows, n_columns = table.shape

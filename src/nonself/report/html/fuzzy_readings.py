@@ -69,7 +69,7 @@ def _table(readings: Readings, rows: np.ndarray) -> Markup:
         leader = int(strengths.argmax()) + 1 if strengths.max() > 0 else None
         remarks = ", ".join(compress(_SHORT, marks))
         name = [readings.names[number]] if readings.label else []
-        lines.append((number, *name, *map(_cell, variables, cells), leader, remarks))
+        lines.append((number, *name, *map(_cell, variables, cells, strict=True), leader, remarks))
     names = filter(None, (readings.label, *(variable.name for variable in variables)))
     return page.table(("Row", *names, "Strongest rule", "Note"), lines)
 

@@ -29,7 +29,7 @@ class Traced(NamedTuple):
     joint_misses: np.ndarray
     units: np.ndarray
 
-    def pick(self, rows: Any) -> "Traced":
+    def pick(self, rows: Any) -> Traced:
         return Traced(*(part[rows] for part in self))
 
 

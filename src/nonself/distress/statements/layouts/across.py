@@ -175,7 +175,7 @@ def _fill(
                     others[fold(entry.label)] = entry.label, [None] * part.n_rows
                 cells = others[fold(entry.label)][1]
                 if not any(cells[span]):
-                    cells[span] = map(row.words.get, header, row.amounts.tolist())
+                    cells[span] = map(row.words.get, header, row.amounts.tolist(), strict=False)
             if meaning is None:
                 continue
             for at, word in row.words.items():

@@ -102,7 +102,7 @@ def _margins_as_profits(lines: Sequence[Line]) -> list[Line]:
     def is_profit(line: Line) -> bool:
         profits = (one - np.abs(other) for one in sales for other in costs)
         is_difference = any(np.allclose(line.values, one, 1e-3, equal_nan=True) for one in profits)
-        return is_difference or 2 * (line.values > 100).sum() > (line.values > 0).sum()
+        return is_difference or bool(2 * (line.values > 100).sum() > (line.values > 0).sum())
 
     return [
         replace(line, meaning=LabelMeaning("gross_profit", RANKS))

@@ -54,7 +54,7 @@ class Measure(NamedTuple):
     unit: float = np.nan
     currency: int = 0
 
-    def within(self, outer: "Measure") -> "Measure":
+    def within(self, outer: Measure) -> Measure:
         """This measure, with what it leaves open taken from a wider heading."""
         unit = outer.unit if np.isnan(self.unit) else self.unit
         return Measure(unit, self.currency or outer.currency)
