@@ -136,11 +136,11 @@ def learn_curves(
     model = YearlyLogit(np.hstack(designs), some, (rises, precisions, least))
 
     def curves(weights: np.ndarray, covariance: np.ndarray) -> Curves:
-        points = list(map(np.matmul, bases, np.split(weights, np.cumsum(widths)), strict=True))
+        points = list(map(np.matmul, bases, np.split(weights, np.cumsum(widths[:-1])), strict=True))
         return Curves([shape.column for shape in found], knots, points, covariance)
 
     terms = np.array(
-        list(map(np.matmul, designs, np.split(model.weights, np.cumsum(widths)), strict=True))
+        list(map(np.matmul, designs, np.split(model.weights, np.cumsum(widths[:-1])), strict=True))
     )
     within = [np.cov(terms[:, side], bias=True) for side in (some.failed, ~some.failed)]
     covariance = np.atleast_2d(np.mean(within, axis=0))
