@@ -16,12 +16,12 @@ import numpy as np
 
 from nonself.checks.errors import InputError, ModelFileError
 from nonself.persist.atomic import replacing
-from nonself.persist.migration import Record, upgrade
+from nonself.persist.migration import Record, amend, upgrade
 from nonself.persist.storable import Saved, Storable, describe, find_kind, require, restore
 
 __all__ = ["FORMAT", "Saved", "Storable", "load", "require", "save"]
 
-FORMAT = 2
+FORMAT = 3
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_DOCUMENT_BYTES = 64 << 20
 MAX_DOCUMENT_ENTRIES = 4_000_000
@@ -164,7 +164,8 @@ def _unpack(value: Any, take: Callable[[str], bytes], version: int, depth: int =
         case {"kind": str(kind), "state": dict(state)} if version == 1:
             return Record(kind, {name: inner(item) for name, item in state.items()})
         case {"kind": str(tag), "state": dict(state)}:
-            return restore(find_kind(tag), {name: inner(item) for name, item in state.items()})
+            state = {name: inner(item) for name, item in state.items()}
+            return restore(find_kind(tag), amend(tag, state) if version == 2 else state)
     raise ValueError("unknown entry")
 
 

@@ -1,8 +1,11 @@
-"""Files of format 1, which hold every attribute of each object under the name of its class.
+"""Files of earlier formats.
 
-They are read into plain records. A record becomes the kind whose tag is its old name in lower case
-with hyphens, less what that kind no longer saves. A kind that has changed more than that has a
-function of its own, in a `format1` module of its package.
+Those of format 1 hold every attribute of each object under the name of its class. They are read
+into plain records. A record becomes the kind whose tag is its old name in lower case with hyphens,
+less what that kind no longer saves. A kind that has changed more than that has a function of its
+own, in a `format1` module of its package.
+
+Format 2 differs from today's in a few kinds, whose state a `format2` module amends.
 """
 
 import importlib
@@ -33,6 +36,7 @@ _PACKAGES = {
     "stats": "Calibration",
 }
 _PACKAGE_OF = {kind: package for package, kinds in _PACKAGES.items() for kind in kinds.split()}
+_AMENDED_BY = dict.fromkeys(["repertoire", "evidence", "memory"], "detectors.immune")
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,14 @@ def upgrade(value: Any) -> Any:
         case dict():
             return {key: upgrade(item) for key, item in value.items()}
     return value
+
+
+def amend(tag: str, state: dict[str, Any]) -> dict[str, Any]:
+    """Today's state for an object of format 2, whose parts are already today's."""
+    if tag not in _AMENDED_BY:
+        return state
+    amendments = importlib.import_module(f"nonself.{_AMENDED_BY[tag]}.format2").AMENDMENTS
+    return state | amendments[tag](state)
 
 
 def carry_over[Kind: Storable](old: Record, kind: type[Kind], /, **changed: Any) -> Kind:

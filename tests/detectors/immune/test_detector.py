@@ -39,7 +39,7 @@ def test_it_beats_isolation_forest_on_breast_cancer():
     assert ours > forest > 0.9
 
 
-@pytest.mark.parametrize(("n_rows", "n_fits"), [(120, 25), (1500, 4), (25_000, 1)])
+@pytest.mark.parametrize(("n_rows", "n_fits"), [(120, 25), (1500, 12), (25_000, 1)])
 @pytest.mark.parametrize("shape", [np.asarray, np.exp])
 def test_new_normal_rows_get_the_chosen_rate(n_rows, n_fits, shape):
     fresh = shape(correlated(10_000, 1000))

@@ -27,11 +27,12 @@ HANDS = 8
 MAX_SHORTLIST = 4096
 FARTHEST = 1e30
 
-# What `bind` measures of each point.
-WHITENED, ABSOLUTE, DISTANCE, RADIUS, REMOTENESS, NEAREST, CELL = range(7)
+# What `bind` measures of each point. From `BOUND` on, it gives each hand's cell.
+WHITENED, ABSOLUTE, DISTANCE, RADIUS, REMOTENESS, NEAREST, CELL, HUBS, BOUND = range(9)
 # The rows of its `bounds`.
 LOW, HIGH, GAIN = range(3)
 
+_NEAR_HUBS, _HUBS_CAP = 4, 1.0
 _TAG = MAX_SHORTLIST - 1
 _TINY = np.float32(1e-12)
 
@@ -58,7 +59,7 @@ def bind(
     measures: so a value pushed further out never looks more normal. NaN takes no part.
     """
     n_rows, width = points.shape
-    measures = np.empty((n_rows, 7), dtype=np.float32)
+    measures = np.empty((n_rows, BOUND + HANDS), dtype=np.float32)
     inside = np.empty_like(points)
     keys = np.empty(MAX_SHORTLIST, dtype=np.float32)
     tags = keys.view(np.int32)
@@ -92,7 +93,15 @@ def bind(
                 inside, row * width + dim, choose(point, low, low, choose(high, point, high, point))
             )
     for row in range(n_rows):
-        store(best, 0, least(tagged(squared_distances(row, 0), 0, TILE - 1), 1))
+        nearest_hubs = least(tagged(squared_distances(row, 0), 0, TILE - 1), _NEAR_HUBS)
+        store(best, 0, least(nearest_hubs, 1))
+        nearest_hubs = choose(
+            nearest_hubs,
+            repeat(FARTHEST / 2, _NEAR_HUBS),
+            nearest_hubs,
+            repeat(best[0], _NEAR_HUBS),
+        )
+        measures[row, HUBS] = total(root(nearest_hubs)) / np.float32(_NEAR_HUBS)
         hub = best_tags[0] & (TILE - 1)
         next_row[row], first_row[hub] = first_row[hub], row
 
@@ -126,6 +135,8 @@ def bind(
             for hand in range(HANDS):
                 bound[hand] = max(0, members[start * TILE + (best_tags[hand] & _TAG)])
                 radius += radii[bound[hand]]
+                is_dealt = best[hand] < FARTHEST / 2
+                measures[row, BOUND + hand] = bound[hand] if is_dealt else nearest_cell
 
             absolute = plain = beyond = overshoot = remoteness = zero
             for dim in range(0, width, STEP):
@@ -167,15 +178,18 @@ def bind(
             measures[row, REMOTENESS] = np.sqrt(total(remoteness))
             measures[row, NEAREST] = np.sqrt(nearest + total(overshoot))
             measures[row, CELL] = nearest_cell
+            measures[row, HUBS] += np.sqrt(total(overshoot))
             row = next_row[row]
     return measures
 
 
 @kernel
 def combine(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Two rows: how far each point lies from normal, and the same against the cells' spacing."""
-    whitened, absolute, distance, remoteness, local, least_radius, wide = weights
-    scores = np.empty((2, len(measures)), dtype=np.float32)
+    """Three rows: how far each point lies from the cells, that against their spacing, and how far
+    from the hubs, which a few hidden anomalies cannot draw to themselves.
+    """
+    whitened, absolute, distance, remoteness, local, least_radius, wide, hubs = weights
+    scores = np.empty((3, len(measures)), dtype=np.float32)
     for row in range(len(measures)):
         # A row inside a tight cluster is normal however far that lies from the centre.
         remote = min(measures[row, REMOTENESS], wide + 3 * measures[row, DISTANCE])
@@ -186,4 +200,5 @@ def combine(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
             + remote * remoteness
         )
         scores[1, row] = measures[row, WHITENED] * local / (measures[row, RADIUS] + least_radius)
+        scores[2, row] = min(measures[row, HUBS] * hubs, _HUBS_CAP + 2 * scores[0, row])
     return scores

@@ -65,7 +65,7 @@ def _against_cells(
         by_column[:, columns[firsts]] = np.add.reduceat(np.nan_to_num(squares), firsts, axis=1)
         return by_column
 
-    rows = np.flatnonzero(repertoire.oddness(points)[0] > _ORDINARY)
+    rows = np.flatnonzero(repertoire.oddness(points) > _ORDINARY)
     for _ in range(min(_MOST_CULPRITS, len(firsts) - 1)):
         if not len(rows):
             break
@@ -74,7 +74,7 @@ def _against_cells(
         amounts += (amounts > 0) * hints[rows] / hints[rows].sum(axis=1, keepdims=True).clip(1e-300)
         suspects = np.argsort(-amounts, axis=1, kind="stable")[:, :_SUSPECTS]
         trials = np.where(source == suspects.T[..., None], np.float32(np.nan), blanked[rows])
-        scores = np.array([repertoire.oddness(trial)[0] for trial in trials])
+        scores = np.array([repertoire.oddness(trial) for trial in trials])
         # Of two columns that only contradict each other, blank the more suspect one.
         choice = (scores <= np.maximum(scores.min(axis=0), _ORDINARY)).argmax(axis=0)
         blanked[rows] = trials[choice, np.arange(len(rows))]

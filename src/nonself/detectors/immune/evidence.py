@@ -1,4 +1,4 @@
-"""The score: five witnesses, each calibrated on held-out normal rows, and their weighted sum."""
+"""The score: eight witnesses, each calibrated on held-out normal rows, and their weighted sum."""
 
 import numpy as np
 
@@ -9,17 +9,23 @@ from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
-# How thinly values lie around a cell, how rare its exact value is, how it misses what the other
-# columns expect, and how far the whole row lies from the cells: plainly, and against their spacing.
-SPARSE, RARE, RELATED, DISTANT, ISOLATED = range(5)
-_WEIGHTS = np.array([0.8, 1.0, 0.7, 1.6, 0.7])
+N_WITNESSES = 8
+# Cell by cell: how thinly values lie around it, how rare its exact value is, and how it misses what
+# the other columns expect. Then the whole row: see `binding.combine` and `likeness.compare`.
+SPARSE, RARE, RELATED, DISTANT, ISOLATED, REMOTE, UNLIKE, UNMATCHED = range(N_WITNESSES)
+_WEIGHTS = np.array([1.0, 2.0, 1.3, 1.4, 0.9, 0.7, 1.1, 0.4])
 # The wider a table, the more chance surprises its cells hold, and the more the whole row tells.
-_NARROW, _WEIGHT_PER_COLUMN, _MOST_ADDED = 12, 0.5, 12.0
-_ADDED_TO_ISOLATED = 0.4  # as a share of what is added to the distant witness
-# Past this surprise a witness gains this share of all weight, so that it can convict alone.
-_CONVINCED, _BOOST = 6.0, 1.2
+_NARROW, _WIDE = 12, 32
+_ADDED_IF_WIDE = np.array([0, 0, 0, 3, 11, 7, 9, 5])
+# Past its onset a witness gains this share of all weight, so that it can convict alone. The last
+# four never do: beside tightly packed cells, the least change looks vast to them.
+_ONSETS, _BOOST = np.array([7.0, 6, 7, 6, *[np.inf] * 4]), 1.2
+_LATER_IF_WIDE = np.array([1, 1, 1, 0, 0, 0, 0, 0])
+# A few rows say little of any column's tail. In a narrow table, the whole row shows a bad cell too.
+_SHORT, _LONG = 25, 300
+_LATER_IF_SHORT = np.array([40, 15, 40, 0, 0, 0, 0, 0])
 _LEAST_RISES = 1.0, 1.0, 0.1
-_LEAST_POOLED_RISES = np.array([[0.1], [0.3], [0.1], [0.02], [0.02]])
+_LEAST_POOLED_RISES = np.array([[0.1], [0.3], [0.1], *[[0.02]] * 5])
 _LEAST_TRUST, _LEAST_TRUST_IN_RARITY = 0.04, 0.5
 _ENOUGH_STRETCHES = 100  # independent ones: as many as a rate of 1% needs rows
 
@@ -40,7 +46,7 @@ def trust_in_levels(portrait: Portrait, memory: float) -> float:
 class Evidence(Storable):
     """Turns a portrait's measures into surprises: first column by column, then for each witness."""
 
-    _saved = Saved("evidence", "columns pooled trust")
+    _saved = Saved("evidence", "columns pooled trust weights onsets")
 
     def __init__(self, held_out: Measures, trust: float, suspect_share: float = 0.0) -> None:
         by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
@@ -50,6 +56,11 @@ class Evidence(Storable):
             Surprises(pooled, _LEAST_POOLED_RISES, suspect_share),
             float(trust),
         )
+        width, n_rows = held_out.relation.shape
+        wide = np.interp(width, [_NARROW, _WIDE], [0, 1]) * trust**2
+        short = np.interp(np.log(n_rows), np.log([_SHORT, _LONG]), [1, 0]) * (trust**2 - wide)
+        self.weights = _WEIGHTS + wide * _ADDED_IF_WIDE
+        self.onsets = _ONSETS + wide * _LATER_IF_WIDE + short * _LATER_IF_SHORT
         self._rebuild()
 
     def surprises(self, measures: Measures) -> np.ndarray:
@@ -61,7 +72,7 @@ class Evidence(Storable):
 
     def weigh(self, surprises: np.ndarray) -> np.ndarray:
         """Each witness's part in the score, and in a last row the score: about 1 if normal."""
-        return _weigh(surprises, self._weights, self._onsets)
+        return _weigh(surprises, self._weights, self._onsets, self._boosts)
 
     def parts(self, measures: Measures) -> np.ndarray:
         return self.weigh(self.surprises(measures))
@@ -72,35 +83,34 @@ class Evidence(Storable):
         )
 
     def _pool(self, measures: Measures) -> np.ndarray:
-        pooled = np.empty((len(_WEIGHTS), measures.joint.shape[1]), dtype=np.float32)
+        pooled = np.empty((N_WITNESSES, measures.joint.shape[1]), dtype=np.float32)
         for at, curves in enumerate(self.columns):
             pooled[at] = soft_maximum(curves.of(measures[at]))
         pooled[DISTANT:] = measures.joint
         return pooled
 
     def _rebuild(self) -> None:
-        trusts = np.full(len(_WEIGHTS), self.trust)
+        trusts = np.full(N_WITNESSES, self.trust)
         trusts[RELATED] = 1
-        weights, width = _WEIGHTS.copy(), len(self.columns[0].knots)
-        added = min(_WEIGHT_PER_COLUMN * max(width - _NARROW, 0), _MOST_ADDED) * self.trust**2
-        weights[DISTANT:] += added, _ADDED_TO_ISOLATED * added
-        self._weights = weights * trusts / (weights @ trusts)
+        self._weights = self.weights * trusts / (self.weights @ trusts)
         trusts[RARE] = max(self.trust, _LEAST_TRUST_IN_RARITY)  # what never happened still counts
-        self._onsets = _CONVINCED / trusts
-        self._onsets[ISOLATED] = np.inf  # beside tightly packed cells, the least change looks vast
+        self._onsets, self._boosts = self.onsets / trusts, _BOOST * trusts
 
     def _check_state(self) -> None:
         require(len(self.columns) == len(_LEAST_RISES) and 0 < self.trust <= 1, "evidence")
-        require(len(self.pooled.knots) == len(_WEIGHTS), "evidence")
+        require(len(self.pooled.knots) == N_WITNESSES, "evidence")
+        require(self.weights.shape == self.onsets.shape == (N_WITNESSES,), "evidence")
 
 
 @kernel
-def _weigh(surprises: np.ndarray, weights: np.ndarray, onsets: np.ndarray) -> np.ndarray:
+def _weigh(
+    surprises: np.ndarray, weights: np.ndarray, onsets: np.ndarray, boosts: np.ndarray
+) -> np.ndarray:
     parts = np.zeros((len(weights) + 1, surprises.shape[1]))
     for at, weight in enumerate(weights):
         for row in range(surprises.shape[1]):
             surprise = surprises[at, row]
-            boost = _BOOST * _CONVINCED * max(surprise / onsets[at] - 1, 0)
+            boost = boosts[at] * max(surprise - onsets[at], 0)
             parts[at, row] = weight * surprise + boost
             parts[-1, row] += parts[at, row]
     return parts

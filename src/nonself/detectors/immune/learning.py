@@ -8,7 +8,7 @@ import numpy as np
 from nonself.data.placeholders import blank_placeholders, find_placeholders
 from nonself.data.schema import Schema
 from nonself.detectors.immune import notes
-from nonself.detectors.immune.evidence import Evidence, trust_in_levels
+from nonself.detectors.immune.evidence import DISTANT, N_WITNESSES, Evidence, trust_in_levels
 from nonself.detectors.immune.gross import find_far_rows
 from nonself.detectors.immune.portrait import ColumnFacts, Measures, Portrait
 from nonself.detectors.immune.reference import Reference
@@ -156,5 +156,5 @@ def _hidden(measures: Measures, remote: np.ndarray, trust: float, share: float) 
 
 def _as_measures(amounts: np.ndarray) -> Measures:
     """From a row for each row of the table."""
-    width = (amounts.shape[1] - 2) // 3
+    width = (amounts.shape[1] - (N_WITNESSES - DISTANT)) // 3
     return Measures(*np.split(np.array(amounts.T, order="C"), width * np.arange(1, 4)))

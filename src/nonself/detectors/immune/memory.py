@@ -11,7 +11,7 @@ from nonself.base.detector import NORMAL
 from nonself.base.lessons import Lessons
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.attention import attend, learn_attention
-from nonself.detectors.immune.evidence import DISTANT, ISOLATED
+from nonself.detectors.immune.evidence import DISTANT, N_WITNESSES
 from nonself.detectors.immune.naming import Kind, name, signatures
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.surprise import Surprises
@@ -126,7 +126,7 @@ class Memory(Storable):
         n_dims = reference.portrait.repertoire.n_dims
         require(self.bounds.shape == (2, n_dims + n_marks), "memory")
         require(
-            self.attention.shape == ((ISOLATED + 1 + DISTANT * width) * bool(len(self.cells)),),
+            self.attention.shape == ((N_WITNESSES + DISTANT * width) * bool(len(self.cells)),),
             "attention",
         )
         require(((self.marks[:, 0] >= 0) & (self.marks[:, 0] < width)).all(), "marks")

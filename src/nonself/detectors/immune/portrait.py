@@ -101,7 +101,7 @@ class Portrait(Storable):
         relation = self.relations.compare(read[LEVEL], values)[0]
         for pairing in self.pairings:
             relation[pairing.column] = _PAIRING_SCALE * pairing.surprise(values)
-        joint = self.repertoire.oddness(_assemble(read[POINT], values, self.dims))
+        joint = self.repertoire.testify(_assemble(read[POINT], values, self.dims))
         return Measures(read[SPARSITY], read[RARITY], relation, joint)
 
     def points(self, values: np.ndarray) -> np.ndarray:

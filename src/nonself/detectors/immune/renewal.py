@@ -39,7 +39,7 @@ def _matched(old: Reference, values: np.ndarray) -> np.ndarray:
     """The cells around those that are nearest to some row that does not stand out."""
     repertoire = old.portrait.repertoire
     measures = map_blocks(lambda rows: repertoire.measure(old.points(rows)), values)
-    usual = repertoire.oddness(old.points(old.held_out_values))[0]
+    usual = repertoire.oddness(old.points(old.held_out_values))
     close = binding.combine(measures, repertoire.weights)[0] <= np.quantile(
         usual, _MATCHING_QUANTILE
     )

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nonself.detectors.immune import binding
+from nonself.detectors.immune import binding, likeness
 from nonself.detectors.immune.binding import MAX_SHORTLIST, STEP, TILE
 from nonself.detectors.immune.selection import place_hubs, recruit, shortlists
 from nonself.detectors.immune.whitening import learn_whitening
@@ -38,7 +38,8 @@ class Repertoire(Storable):
     lone: np.ndarray
     _saved = Saved(
         "repertoire",
-        "n_dims cells lone radii bounds hubs starts members whitening plain_weight weights",
+        "n_dims cells lone radii bounds hubs starts members whitening plain_weight weights "
+        "likeness_weights",
     )
 
     def __init__(self, points: np.ndarray, n_dims: int, n_cells: int, proven: np.ndarray) -> None:
@@ -54,12 +55,18 @@ class Repertoire(Storable):
         self.whitening, self.plain_weight, gain = learn_whitening(residuals[:, : self.n_dims])
         self.bounds[binding.GAIN, : self.n_dims] = gain
         self.radii = self.measure(self.cells)[:, binding.DISTANCE].copy()
-        self._learn_weights(self.measure(sample))
+        self._learn_weights(sample)
         self.lone = lone
 
     def oddness(self, points: np.ndarray) -> np.ndarray:
-        """Two rows, each about 1 for an ordinary point: see `binding.combine`."""
-        return binding.combine(self.measure(points), self.weights)
+        """How far each point lies from the cells: about 1 for an ordinary one."""
+        return binding.combine(self.measure(points), self.weights)[0]
+
+    def testify(self, points: np.ndarray) -> np.ndarray:
+        """The rows of `binding.combine` and of `likeness.compare`, each about 1 if ordinary."""
+        measures = self.measure(points)
+        unlike = self._unlikeness(points, measures) * self.likeness_weights
+        return np.concatenate([binding.combine(measures, self.weights), unlike])
 
     def measure(self, points: np.ndarray, expected: np.ndarray = _NO_ROWS) -> np.ndarray:
         return binding.bind(
@@ -127,17 +134,28 @@ class Repertoire(Storable):
         listed[: len(self.hubs)] = self.hubs
         return np.ascontiguousarray(listed.reshape(-1, TILE, self.n_dims).transpose(0, 2, 1))
 
-    def _learn_weights(self, measures: np.ndarray) -> None:
-        measures = measures.astype(np.float64)
-        usual = measures.clip(None, np.quantile(measures, 0.98, axis=0, method="lower")).mean(
-            axis=0
-        )
-        usual = usual.clip(0.01)
+    @cached_property
+    def _ranking(self) -> tuple[np.ndarray, np.ndarray]:
+        ladder = likeness.build_ladder(self.cells)
+        return ladder, likeness.rank(self.cells, ladder)
+
+    def _unlikeness(self, points: np.ndarray, measures: np.ndarray) -> np.ndarray:
+        ladder, cell_ranks = self._ranking
+        ranks = likeness.rank(points, ladder)
+        return likeness.compare(points, ranks, measures, self.cells, cell_ranks)
+
+    def _learn_weights(self, sample: np.ndarray) -> None:
+        measures = self.measure(sample)
+        unlike = _usual_sizes(self._unlikeness(sample, measures).T)
+        self.likeness_weights = (1 / unlike[:, None]).astype(np.float32)
+        usual = _usual_sizes(measures[:, : binding.BOUND])
         parts = usual[[binding.WHITENED, binding.ABSOLUTE, binding.DISTANCE, binding.REMOTENESS]]
         radius = usual[binding.RADIUS]
         local = 1.2 * radius / usual[binding.WHITENED]
         wide = 2 * usual[binding.REMOTENESS]
-        self.weights = np.array([*(_MIX / parts), local, 0.2 * radius, wide])
+        self.weights = np.array(
+            [*(_MIX / parts), local, 0.2 * radius, wide, 1 / usual[binding.HUBS]]
+        )
 
     def _check_state(self) -> None:
         n_cells, width = self.cells.shape
@@ -151,7 +169,8 @@ class Repertoire(Storable):
         require(self.radii.shape == self.lone.shape == (n_cells,), "cells")
         require(self.lone.dtype == bool and isinstance(self.plain_weight, float), "cells")
         require(np.isfinite(self.cells).all() and np.isfinite(self.hubs).all(), "cells")
-        require(self.bounds.shape == (3, width) and self.weights.shape == (7,), "weights")
+        require(self.bounds.shape == (3, width) and self.weights.shape == (8,), "weights")
+        require(self.likeness_weights.shape == (2, 1), "weights")
         require(self.whitening.shape[1:] == (self.n_dims, TILE), "whitening")
         require(self.starts.shape == (TILE + 1,) and self.starts[0] == 1, "shortlists")
         require(self.starts.dtype == self.members.dtype == np.intp, "shortlists")
@@ -160,3 +179,8 @@ class Repertoire(Storable):
         require(self.members.shape == (self.starts[-1] * TILE,), "shortlists")
         require(self.members.min() >= _NO_CELL and self.members.max() < n_cells, "shortlists")
         require(len(self._tiles), "hubs")
+
+
+def _usual_sizes(amounts: np.ndarray) -> np.ndarray:
+    highest = np.quantile(amounts, 0.98, axis=0, method="lower")
+    return amounts.clip(None, highest).mean(axis=0, dtype=np.float64).clip(0.01)

@@ -51,7 +51,7 @@ def count_hidden(measures: Measures, remote: np.ndarray, share: float) -> int:
     if n_rows < _FEWEST_ROWS:
         return 0
     most = int(2 * share * n_rows) + 1
-    by_cells = max(_excess(np.log(amounts + 0.1), most) for amounts in measures.joint)
+    by_cells = max(_excess(np.log(amounts + 0.1), most) for amounts in measures.joint[:2])
     by_relations = _excess(np.log(measures.relation.max(axis=0) + 0.5), most)
     by_remoteness = _excess(np.log(remote + 0.1), most) if width >= _FEWEST_COLUMNS else 0
     return min(by_cells, max(by_relations, by_remoteness))
