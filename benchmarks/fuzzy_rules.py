@@ -98,8 +98,11 @@ def mean_conditions(models):
     return np.mean([sum(len(rule.conditions) for rule in model.rules_) for model in models])
 
 
-def adbench(data, _):
-    """The small ADBench sets as two classes, on 5 folds, with and without the immune tuning."""
+def adbench(data, n_seeds):
+    """The small ADBench sets as two classes, on 5 folds, with and without the immune tuning.
+
+    Each seed deals the folds anew, and the figures are means over them all.
+    """
     tables = {path.stem: np.load(path) for path in sorted((data / "adbench").glob("*.npz"))}
     tables = {name: (z["X"], z["y"]) for name, z in tables.items() if len(z["y"]) < 2000}
     ours = {"Fuzzy rules": Rules(), "No tuning": Rules(optimizer=None)}
@@ -107,17 +110,21 @@ def adbench(data, _):
     for name, model in (
         ours | {name: PEERS[name] for name in ("RBF SVM", "Random forest")}
     ).items():
-        runs = [validate(model, X, y, n_folds=5) for X, y in tables.values()]
-        scores = [100 * score for score, _ in runs]
+        runs = [
+            validate(model, X, y, seed, n_folds=5)
+            for X, y in tables.values()
+            for seed in range(n_seeds)
+        ]
+        scores = 100 * np.reshape([score for score, _ in runs], (len(tables), -1)).mean(axis=1)
         size = (
             f"{np.mean([mean_conditions(models) for _, models in runs]):.1f}"
             if name in ours
             else ""
         )
-        rows.append([name, *(f"{score:.1f}" for score in (*scores, np.mean(scores))), size])
+        rows.append([name, *(f"{score:.1f}" for score in scores), f"{scores.mean():.2f}", size])
         peers += [scores] * (name not in ours)
     best = np.max(peers, axis=0)
-    rows.append(["The better peer on each", *(f"{s:.1f}" for s in (*best, best.mean())), ""])
+    rows.append(["The better peer on each", *(f"{s:.1f}" for s in best), f"{best.mean():.2f}", ""])
     print_table(["Held out", *tables, "Mean", "Conditions"], rows)
 
 

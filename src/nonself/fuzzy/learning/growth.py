@@ -20,6 +20,7 @@ CONDITION_COST = 0.5
 RIDGE = 0.3
 CATEGORY_COST = 0.7  # more for a crisp condition, which fits noise more easily
 SMALL = 300  # rows
+MOST_THRIFT = 2.0
 NARROW = 30  # features
 WIDTH_POWER = 3  # less let noise in, on tables of 100 to 1,000 columns
 NUMBER_PRICE = 2.0  # for a number, the noise is judged from errors that the search has shrunk
@@ -43,8 +44,10 @@ class RuleSet:
         self.points = np.log(shares + 1e-9) if self.data.is_classes else shares
         self.points -= self.points.mean()
         # A large table can prove tiny effects, which are still not worth a reader's time.
-        self._price = settings.regularization * np.sqrt(max(1, self.data.evidence / SMALL))
-        self.reading_price = self._price
+        size = np.sqrt(max(1, self.data.evidence / SMALL))
+        self._price = settings.regularization * size
+        # A small table has few conditions to spare, and a longer one many.
+        self.reading_price = self._price * (min(size, MOST_THRIFT) if self.data.is_classes else 1)
         self._price *= 1 if self.data.is_classes else NUMBER_PRICE
         features, first, last = np.array(partition.literals, dtype=int).reshape(-1, 3).T
         self._costs = CONDITION_COST + NOT_COST * (last > first)
