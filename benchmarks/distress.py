@@ -65,7 +65,7 @@ def area(failed, risk):
     return roc_auc_score(failed[risk == risk], risk[risk == risk])
 
 
-def polish_items(X):
+def polish_items(X, sales):
     """Statements with assets of 1, from the ratios that define each item."""
     due = X["Attr51"]
     return pd.DataFrame(
@@ -74,10 +74,10 @@ def polish_items(X):
             "total liabilities": X["Attr2"],
             "current liabilities": due,
             "current assets": X["Attr3"] + due,
-            "inventory": X["Attr20"] * X["Attr9"] / 365,
-            "receivables": X["Attr44"] * X["Attr9"] / 365,
+            "inventory": X["Attr20"] * sales / 365,
+            "receivables": X["Attr44"] * sales / 365,
             "retained earnings": X["Attr6"],
-            "sales": X["Attr9"],
+            "sales": sales,
             "EBIT": X["Attr7"],
             "depreciation": X["Attr26"] * X["Attr2"] - X["Attr1"],
             "net income": X["Attr1"],
@@ -103,8 +103,14 @@ def reference(data):
         rows.append([name, *(f"{x:.3f}" for x in areas), f"{slope:.2f}", *map(per_cent, shares)])
     for name, year in HORIZONS.items():
         X, y = read_polish(data, year)
-        risk = rate(polish_items(X), model=model, verbose=False)["probability"]
-        rows.append([f"Polish, {name}", f"{area(y, risk):.3f}", f"{altman(X, y):.3f}", "", "", ""])
+        # Attr9 is published as sales over assets, but in 30% of the rows or more it disagrees with
+        # net income over the net margin. Sales by Attr63 agree with that in over 99%.
+        for source, sales in (("Attr63", X["Attr63"] * X["Attr51"]), ("Attr9", X["Attr9"])):
+            items = polish_items(X, sales)
+            risk = rate(items, model=model, verbose=False)["probability"]
+            rival = scores(items, verbose=False)["altman_z_double_prime"]
+            areas = (f"{area(y, one):.3f}" for one in (risk, -rival))
+            rows.append([f"Polish, {name}, sales by {source}", *areas, "", "", ""])
     header = "AUROC", "Altman's", "calibration slope", "failures warned of", "sound firms warned of"
     print_table(["Reference model", *header], rows)
     books(table, mapping, failed, model)
