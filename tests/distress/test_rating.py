@@ -117,7 +117,10 @@ def test_expected_loss():
 def test_the_script_gives_the_shipped_reference_and_it_holds_out_of_time(data_folder):
     data = data_folder
     train = runpy.run_path(str(Path(__file__).parents[2] / "scripts/train_reference.py"))["train"]
-    again, shipped = (one.curves.listed.points for one in (train(data), load_reference()))
+    again, shipped = (
+        [points for one in (*curves.listed.sums, *curves.unlisted.sums) for points in one.points]
+        for curves in (train(data).curves, load_reference().curves)
+    )
     assert_allclose(np.concatenate(again), np.concatenate(shipped), atol=0.03)
     mapping = dict(pl.read_csv(data / "distress/american_columns.csv").rows())
     table, model = (

@@ -1,26 +1,14 @@
-"""A model that adds up points: one curve of straight pieces for each column."""
+"""Models that add up points: one curve of straight pieces for each column."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import expit
 
-from nonself.distress.models.firm_years import FirmYears
-from nonself.distress.models.logit import YearlyLogit, level
 from nonself.persist.archive import Saved, Storable, require
-from nonself.stats.splits import deal_folds
 
 ABSENT = -1  # the column of a curve whose figure the table does not have
-
-_KNOT_SHARES = np.linspace(0.02, 0.98, 5)
-_FOLDS = 4
-_SOUND_FOR_EACH_FAILURE = 40
-_FEWEST_SOUND, _MOST_OF_A_CLASS = 3_000, 15_000
-_MOST_CATEGORIES = 60
-_SLOPE_PRIOR = (1.0, 10.0, 0.05)  # mean, precision, least
-_SLOPE_HALF_LIFE = 2  # one number needs few failures, so it can follow the latest years
-_LARGEST = 1e100
 
 
 class Curves(Storable):
@@ -60,6 +48,13 @@ class Curves(Storable):
         pushes[self.columns] = self._stretched(gaps)
         return pushes[:-1].T
 
+    def scaled(self, slope: float, constant: float) -> Curves:
+        """Curves whose evidence is `slope` times this, plus `constant`."""
+        points, covariance = [slope * one for one in self.points], slope**2 * self.covariance
+        return Curves(
+            self.columns, self.knots, points, covariance, slope * self.constant + constant
+        )
+
     def _terms(self, values: np.ndarray) -> np.ndarray:
         terms = np.full((len(self.columns), len(values)), np.nan)
         for at, column in enumerate(self.columns):
@@ -95,94 +90,44 @@ class Curves(Storable):
         require(np.isfinite(self.covariance).all() and np.isfinite(self.constant), "numbers")
 
 
-class Shape(NamedTuple):
-    """What is known of a column's curve before the data.
+class CurvePair(Storable):
+    """Two sums of curves over the same columns, of which the lower counts most.
+
+    One sum lets any weakness cancel any strength. But a firm fails only if it has no way out:
+    losses matter little while it has cash, and debt little while it earns. Risk still moves one way
+    with each column, as it does in both sums.
 
     Attributes
     ----------
-    side : -1 if it may only fall, 1 if it may only rise, 0 if it is free
-    rise, precision : the points expected of each piece, and how firmly
-    floor : where the curve starts at the earliest
+    sharpness : the evidence is `-log(exp(-sharpness * a) + exp(-sharpness * b)) / sharpness`
     """
 
-    column: int
-    side: int
-    rise: float
-    precision: float
-    floor: float = -np.inf
-    is_category: bool = False
+    _saved = Saved("curve-pair", "sums sharpness")
 
+    def __init__(self, sums: Sequence[Curves], sharpness: float) -> None:
+        self.sums, self.sharpness = list(sums), sharpness
 
-def learn_curves(
-    rows: FirmYears, shapes: Sequence[Shape], rng: np.random.Generator, *, thorough: bool = False
-) -> tuple[Curves, np.ndarray] | None:
-    """The curves, and each row's evidence from curves that did not see its firm.
+    @property
+    def columns(self) -> list[int]:
+        return self.sums[0].columns
 
-    If `thorough`, every row is fitted on. None means that no column varies.
-    """
-    chosen = np.arange(len(rows.failed)) if thorough else thin(rows.failed, rng)
-    some = rows.take(chosen)
-    # Knots and centres count failures as much as sound firms, so that the risky tail has detail.
-    balance = np.where(some.failed, 1 / some.failed.sum(), 1 / (~some.failed).sum())
-    pieces = {shape: _pieces(some.values[:, shape.column], balance, shape) for shape in shapes}
-    found = {shape: one for shape, one in pieces.items() if one is not None}
-    if not found:
-        return None
-    knots, bases, designs = map(list, zip(*found.values(), strict=True))
-    widths = [basis.shape[1] for basis in bases]
-    rises = np.repeat([shape.rise for shape in found], widths)
-    precisions = np.repeat([shape.precision for shape in found], widths)
-    least = np.repeat([0 if shape.side else -np.inf for shape in found], widths)
-    model = YearlyLogit(np.hstack(designs), some, (rises, precisions, least))
+    def evidence(self, values: np.ndarray) -> np.ndarray:
+        first, second = (-self.sharpness * one.evidence(values) for one in self.sums)
+        return -np.logaddexp(first, second) / self.sharpness
 
-    def curves(weights: np.ndarray, covariance: np.ndarray) -> Curves:
-        points = list(map(np.matmul, bases, np.split(weights, np.cumsum(widths[:-1])), strict=True))
-        return Curves([shape.column for shape in found], knots, points, covariance)
+    def pushes(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        """Each sum counts by its mean share on the way from `usual`, so that the pushes add up."""
+        first, second = (one.pushes(values, usual) for one in self.sums)
+        lead = self.sharpness * (self.sums[1].evidence(values) - self.sums[0].evidence(values))
+        way = self.sharpness * (second - first).sum(axis=1)
+        rise = np.logaddexp(0, lead) - np.logaddexp(0, lead - way)
+        share = np.divide(rise, way, out=expit(lead), where=np.abs(way) > 1e-6)
+        return second + share[:, None] * (first - second)
 
-    terms = np.array(
-        list(map(np.matmul, designs, np.split(model.weights, np.cumsum(widths[:-1])), strict=True))
-    )
-    within = [np.cov(terms[:, side], bias=True) for side in (some.failed, ~some.failed)]
-    covariance = np.atleast_2d(np.mean(within, axis=0))
-    folds = deal_folds(rows.failed.astype(np.intp), rows.firms, _FOLDS, rng)
-    unseen = np.empty(len(folds))
-    for fold in np.unique(folds):
-        others = curves(model.refit(folds[chosen] != fold), covariance)
-        unseen[folds == fold] = others.evidence(rows.values[folds == fold])
-    # The prior has shrunk the points, by as much as the held-out firms show.
-    [slope] = YearlyLogit(
-        unseen[chosen, None], some, _SLOPE_PRIOR, some.recency(_SLOPE_HALF_LIFE)
-    ).weights
-    fitted = curves(slope * model.weights, slope**2 * covariance)
-    fitted.constant = level(slope * unseen, rows)
-    return fitted, slope * unseen + fitted.constant
+    def scaled(self, slope: float, constant: float) -> CurvePair:
+        return CurvePair([one.scaled(slope, constant) for one in self.sums], self.sharpness / slope)
 
-
-def thin(failed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The rows to fit on. More sound rows for each failure would cost time and teach nothing."""
-    fallen, sound = (rng.permutation(np.flatnonzero(side)) for side in (failed, ~failed))
-    n_sound = np.clip(_SOUND_FOR_EACH_FAILURE * len(fallen), _FEWEST_SOUND, _MOST_OF_A_CLASS)
-    return np.sort(np.append(fallen[:_MOST_OF_A_CLASS], sound[:n_sound]))
-
-
-def _pieces(
-    cells: np.ndarray, balance: np.ndarray, shape: Shape
-) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The knots, each piece's height at them, and its height in each row: 0 in an empty cell."""
-    filled = ~np.isnan(cells)
-    known, weights = cells[filled].clip(max(shape.floor, -_LARGEST), _LARGEST), balance[filled]
-    if not len(known) or known.min() == known.max():
-        return None
-    if shape.is_category:
-        # Codes go from the commonest. An unseen or a rare category gets no points.
-        count = min(int(known.max()) + 1, _MOST_CATEGORIES)
-        knots, basis = np.arange(-1.0, count + 1), np.eye(count + 2, count, -1)
-    else:
-        knots = np.unique(np.quantile(known, _KNOT_SHARES, weights=weights, method="inverted_cdf"))
-        knots = knots if len(knots) > 1 else np.array([known.min(), known.max()])
-        basis = (shape.side or 1) * np.tri(len(knots), len(knots) - 1, -1)
-    design = np.zeros((len(cells), basis.shape[1]))
-    design[filled] = np.transpose([np.interp(known, knots, piece) for piece in basis.T])
-    centre = weights @ design[filled] / weights.sum()
-    design[filled] -= centre
-    return knots, basis - centre, design
+    def _check_state(self) -> None:
+        require([type(one) for one in self.sums] == [Curves, Curves], "sums")
+        require(self.sums[0].columns == self.sums[1].columns, "columns")
+        require(0 < self.sharpness < np.inf, "sharpness")

@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 from nonself.classifiers.boosted.receptors import find_twins, nearly_equal
 from nonself.distress.models.measures import auroc
 
-_MOST_SOUND_ROWS = 5_000
+_MOST_CELLS, _ROWS_OF_A_CLASS = 1_000_000, (1_000, 5_000)
 _FEWEST_FAILURES = 5
 _TOO_GOOD = 0.98
 _LEAST_GAP = 0.15  # between the shares of failed and of sound rows that show a pattern
@@ -27,18 +27,21 @@ def find_leaks(
     names: Sequence[str],
     is_category: Sequence[bool],
     gaps: Mapping[str, np.ndarray],
+    echoes: Sequence[int] = (),
 ) -> list[str]:
     """A sentence for each suspicious column, pattern of empty cells and pair of columns.
 
     `gaps` says, for each column of the table as it was given, which of its cells are empty.
+    The columns at `echoes` are known to equal others in some rows, and are paired with none.
     """
     if min(failed.sum(), (~failed).sum()) < _FEWEST_FAILURES:
         return []
     rng = np.random.default_rng(0)
-    parts = [rng.permutation(np.flatnonzero(rows))[:_MOST_SOUND_ROWS] for rows in (failed, ~failed)]
+    most = np.clip(_MOST_CELLS // values.shape[1], *_ROWS_OF_A_CLASS)
+    parts = [rng.permutation(np.flatnonzero(rows))[:most] for rows in (failed, ~failed)]
     rows = np.concatenate(parts)
     columns, failed = np.ascontiguousarray(values[rows].T), failed[rows]
-    numbers = np.flatnonzero(~np.array(is_category, dtype=bool))
+    numbers = np.setdiff1d(np.flatnonzero(~np.array(is_category, dtype=bool)), echoes)
     amounts, number_names = columns[numbers], [names[at] for at in numbers.tolist()]
     twins = find_twins(amounts[:, ~failed]) if len(numbers) else []
     kinds = (

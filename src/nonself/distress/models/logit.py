@@ -9,7 +9,7 @@ from nonself.distress.models.firm_years import FirmYears
 
 Prior = tuple[ArrayLike, ArrayLike, ArrayLike]  # for each weight: mean, precision, least value
 
-_YEAR_PRECISION = 1.0  # a year's log odds are expected within about 1 of the usual
+YEAR_PRECISION = 1.0  # a year's log odds are expected within about 1 of the usual
 _MOST_PERIODS = 40
 _LEVEL_REACH = 200.0
 
@@ -47,21 +47,27 @@ def fit_logit(
     )
 
 
+def period_codes(rows: FirmYears) -> np.ndarray:
+    """Each row's year, numbered from 0. Very many years are merged into runs."""
+    years = np.zeros(len(rows.failed)) if rows.years is None else rows.years
+    distinct, codes = np.unique(years, return_inverse=True)
+    return codes * min(len(distinct), _MOST_PERIODS) // len(distinct)
+
+
 class YearlyLogit:
     """Gives each year a level of its own, so that no weight gets the credit for a bad year."""
 
     def __init__(
         self, design: np.ndarray, rows: FirmYears, prior: Prior, weights: np.ndarray | None = None
     ) -> None:
-        years = np.zeros(len(design)) if rows.years is None else rows.years
-        distinct, codes = np.unique(years, return_inverse=True)
-        n_periods = min(len(distinct), _MOST_PERIODS)
-        periods = (codes * n_periods // len(distinct))[:, None] == np.arange(n_periods)
+        codes = period_codes(rows)
+        n_periods = codes.max() + 1
+        periods = codes[:, None] == np.arange(n_periods)
         self._width, self._rows = design.shape[1], rows
         self._weights = rows.recency() if weights is None else weights
         self._design = np.column_stack([design, np.ones(len(design)), periods])
         levels = [(logit(rows.recent_rate()), 0.01, -np.inf)]
-        levels += [(0, _YEAR_PRECISION, -np.inf)] * n_periods
+        levels += [(0, YEAR_PRECISION, -np.inf)] * n_periods
         own = np.array([np.broadcast_to(part, self._width) for part in prior])
         self._prior = np.hstack([own, np.transpose(levels)])
         self._all = fit_logit(self._design, rows.failed, self._weights, tuple(self._prior))

@@ -1,13 +1,16 @@
 """The model of statements: risk moves one way with each ratio, starting from the reference."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from nonself.distress.models.curves import ABSENT, Curves, Shape, learn_curves, thin
+from nonself.distress.models.curve_fitting import learn_curves, learn_pair, thin
+from nonself.distress.models.curves import ABSENT, CurvePair, Curves
 from nonself.distress.models.features import FirmFeatures
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.logit import YearlyLogit, level
+from nonself.distress.models.pieces import Shape
 from nonself.distress.models.rater import Rater
 from nonself.distress.models.searched import SearchedRater
 from nonself.distress.models.signals import (
@@ -27,8 +30,13 @@ ENOUGH_FAILURES = 200  # from here on the reference has no say
 # The mean and precision of each piece of a curve. The first two were chosen on American firms up
 # to 2011. Nothing is known of the user's own columns, which may be decisive.
 _SIGNAL_PRIOR, _CANDIDATE_PRIOR, _OWN_PRIOR = (0.1, 12.0), (0.0, 30.0), (0.0, 2.0)
+# Extreme books are mostly those of shells and young ventures, which say little of other firms.
+# Only a market value tells those apart, so without one the curves level off sooner.
+_UNLISTED_TAIL = 0.1
 _PART_PRECISION = 4.0
 _FEWEST_TO_SEARCH = 3
+
+Sums = CurvePair | Curves  # a saved model may hold a single sum
 
 
 class RatioCurves(Storable):
@@ -39,7 +47,7 @@ class RatioCurves(Storable):
 
     _saved = Saved("ratio-curves", "unlisted listed market")
 
-    def __init__(self, unlisted: Curves, listed: Curves | None, market: list[int]) -> None:
+    def __init__(self, unlisted: Sums, listed: Sums | None, market: list[int]) -> None:
         self.unlisted, self.listed, self.market = unlisted, listed, market
 
     def is_listed(self, values: np.ndarray) -> np.ndarray:
@@ -57,7 +65,7 @@ class RatioCurves(Storable):
             pushes[rows] = curves.pushes(values[rows], usual)
         return pushes
 
-    def _shares(self, values: np.ndarray) -> list[tuple[Curves, Any]]:
+    def _shares(self, values: np.ndarray) -> list[tuple[Sums, Any]]:
         listed = self.is_listed(values)
         if self.listed is None or not listed.any():
             return [(self.unlisted, slice(None))]
@@ -70,8 +78,8 @@ class RatioCurves(Storable):
         return self.unlisted.columns + (self.listed.columns if self.listed else []) + self.market
 
     def _check_state(self) -> None:
-        require(type(self.unlisted) is Curves, "curves")
-        require(self.listed is None or type(self.listed) is Curves, "curves")
+        require(isinstance(self.unlisted, Sums), "curves")
+        require(self.listed is None or isinstance(self.listed, Sums), "curves")
 
 
 Part = RatioCurves | Curves | SearchedRater
@@ -186,14 +194,15 @@ def learn_ratios(
         for at, name in enumerate(names)
     ]
     books = [shape for shape in shapes if shape.column not in market] or shapes
-    if (found := learn_curves(rows, books, rng, thorough=thorough)) is None:
+    books = [shape._replace(tail=_UNLISTED_TAIL) for shape in books]
+    if (found := learn_pair(rows, books, rng, thorough=thorough)) is None:
         return None
     (unlisted, unseen), listed = found, None
     quoted = ~np.isnan(rows.values[:, market]).all(axis=1)
     if min(rows.failed[quoted].sum(), (~rows.failed[quoted]).sum()) >= FEWEST_FAILURES:
         some = rows if quoted.all() else rows.take(quoted)
         shapes = [shape for shape in shapes if names[shape.column] not in UNLISTED_ONLY]
-        if found := learn_curves(some, shapes, rng, thorough=thorough):
+        if found := learn_pair(some, shapes, rng, thorough=thorough):
             listed, unseen[quoted] = found
     return RatioCurves(unlisted, listed, market), unseen
 
@@ -204,9 +213,12 @@ def learn_monotone(
     rows: FirmYears,
     reference: RatioCurves | None,
     rng: np.random.Generator,
-    n_jobs: int | None,
+    search: Mapping[str, Any],
 ) -> tuple[MonotoneRater, np.ndarray] | None:
-    """The model, and each row's evidence from parts that did not see its firm."""
+    """The model, and each row's evidence from parts that did not see its firm.
+
+    `search` holds settings of the immune search.
+    """
     own_share = 1.0 if reference is None else min(1.0, rows.failed.sum() / ENOUGH_FAILURES)
     # Each part, its held-out evidence, and the weight expected of it.
     found: dict[str, tuple[Part, np.ndarray, float]] = {}
@@ -221,7 +233,7 @@ def learn_monotone(
         unknown = []
     else:
         seed = int(rng.integers(2**32))
-        searched = SearchedRater(features, unknown, n_jobs=n_jobs, random_state=seed)
+        searched = SearchedRater(features, unknown, **search, random_state=seed)
         found["search"] = searched, searched.learn(rows), 0.5
     plain = sorted(set(others) - set(unknown))
     shapes = [Shape(at, int(sides[at]), *_OWN_PRIOR, is_category=is_category[at]) for at in plain]

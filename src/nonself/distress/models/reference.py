@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nonself.distress.models.curves import ABSENT, Curves
+from nonself.distress.models.curves import ABSENT, CurvePair, Curves
 from nonself.distress.models.features import FirmFeatures
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.monotone import MonotoneRater, RatioCurves, learn_ratios
@@ -20,6 +20,7 @@ FILE = files("nonself.distress.models") / "reference.json"
 _RARE = 0.0005  # a ratio beyond this share of the rows at either end is unlike those learned from
 _WARNED = 1 / 6  # of sound firms
 _DIGITS = 4
+_SUMS = ("first sum", "second sum")
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,10 @@ class ReferenceCurves:
         """The curves, for a matrix whose leading columns hold the figures `names`."""
         places = [names.index(name) if name in names else ABSENT for name in SIGNALS]
 
-        def moved(one: Any) -> Curves:
-            columns = [places[at] for at in one.columns]
-            return Curves(columns, one.knots, one.points, one.covariance, one.constant)
+        def moved(pair: Any) -> CurvePair:
+            columns = [places[at] for at in pair.columns]
+            sums = [Curves(columns, x.knots, x.points, x.covariance, x.constant) for x in pair.sums]
+            return CurvePair(sums, pair.sharpness)
 
         unlisted, listed = map(moved, (self.curves.unlisted, self.curves.listed))
         return RatioCurves(unlisted, listed, of_theme(names, MARKET))
@@ -61,15 +63,21 @@ class ReferenceCurves:
         """A line for each curve, so that a person can read it."""
         names = list(SIGNALS)
 
-        def spelled(one: Any) -> dict[str, Any]:
+        def spelled_sum(one: Curves) -> dict[str, Any]:
             corners = zip(one.columns, one.knots, one.points, strict=True)
             return {
                 "constant": one.constant,
                 "curves": {names[at]: [knots, points] for at, knots, points in corners},
-                "covariance": dict(
-                    zip([names[at] for at in one.columns], one.covariance, strict=True)
-                ),
+                # It is symmetric, so each line stops at the diagonal.
+                "covariance": {
+                    names[at]: one.covariance[line, : line + 1]
+                    for line, at in enumerate(one.columns)
+                },
             }
+
+        def spelled(pair: Any) -> dict[str, Any]:
+            sums = zip(_SUMS, map(spelled_sum, pair.sums), strict=True)
+            return {"sharpness": pair.sharpness, **dict(sums)}
 
         return (
             _write(
@@ -95,13 +103,16 @@ class ReferenceCurves:
             knots, points = (
                 list(map(np.array, part)) for part in zip(*one["curves"].values(), strict=True)
             )
-            covariance = np.array(list(one["covariance"].values()))
+            covariance, lower = np.empty((len(knots), len(knots))), np.tril_indices(len(knots))
+            covariance[lower] = covariance.T[lower] = np.hstack(list(one["covariance"].values()))
             columns = list(map(names.index, one["curves"]))
             return Curves(columns, knots, points, covariance, one["constant"])
 
-        both = RatioCurves(
-            curves(found["unlisted"]), curves(found["listed"]), of_theme(names, MARKET)
+        unlisted, listed = (
+            CurvePair([curves(pair[name]) for name in _SUMS], pair["sharpness"])
+            for pair in (found["unlisted"], found["listed"])
         )
+        both = RatioCurves(unlisted, listed, of_theme(names, MARKET))
         quartiles, limits = (
             {name: np.array(cells) for name, cells in found[part].items()}
             for part in ("quartiles", "limits")
@@ -138,6 +149,9 @@ def learn_reference(rows: FirmYears, source: str, seed: int = 0) -> ReferenceCur
     limits = np.nanquantile(rows.values, [_RARE, 1 - _RARE], axis=0).T
     by_name = (dict(zip(names, part, strict=True)) for part in (quartiles, limits))
     sound, weights = rows.values[~rows.failed], rows.recency()[~rows.failed]
+    # Many firms come with one year's statements alone, so the cut is set on both forms.
+    alone = np.where(reference_features().of_one_year, sound, np.nan)
+    sound, weights = np.vstack([sound, alone]), np.tile(weights, 2)
     listed, unlisted = (
         float(np.quantile(one.evidence(sound), 1 - _WARNED, weights=weights, method="inverted_cdf"))
         for one in (curves, curves.unlisted)

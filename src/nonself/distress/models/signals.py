@@ -31,23 +31,36 @@ SIGNALS = {
     "gross_margin": Signal("margin"),
     "retained_earnings_to_assets": Signal("record"),
     "last_years_return_on_assets": Signal("record"),
+    "earlier_earnings_instability": Signal("record"),
     "funds_to_liabilities": Signal("cover", 0),
     "ebitda_to_liabilities": Signal("cover", 0),
+    "ebitda_to_current_liabilities": Signal("cover", 0),
     "current_ratio": Signal(LIQUIDITY),
     "quick_ratio": Signal(LIQUIDITY),
     "working_capital_to_assets": Signal(LIQUIDITY),
     "current_liabilities_to_assets": Signal(LIQUIDITY),
     "liquid_assets_to_liabilities": Signal(LIQUIDITY),
     "quick_surplus_after_another_loss": Signal(LIQUIDITY),
+    "quick_ratio_after_another_loss": Signal(LIQUIDITY),
+    "receivables_to_current_liabilities": Signal(LIQUIDITY),
     "inventory_days": Signal("activity"),
     "liabilities_to_assets_change": Signal("trend"),
+    "current_liabilities_growth": Signal("trend"),
     "ebit_to_assets_change": Signal("trend"),
+    "ebit_to_assets_against_best": Signal("trend"),
     "market_value_to_liabilities": Signal(MARKET),
     "market_value_to_assets": Signal(MARKET),
     "loss_to_market_value": Signal(MARKET),
+    "market_value_to_peak_assets": Signal(MARKET),
     "market_value_growth": Signal(MARKET),
 }
 UNLISTED_ONLY = ("liabilities_to_assets_change",)  # beside a market value it adds only noise
+# These equal another ratio in a good year, by their definitions, which is no sign of a leak.
+ECHOES = (
+    "quick_ratio_after_another_loss",
+    "market_value_to_peak_assets",
+    "ebit_to_assets_against_best",
+)
 # These count only as far as the user's own failures show that they should.
 CANDIDATES = {
     "cash_to_assets": Signal(LIQUIDITY),
@@ -62,6 +75,11 @@ CANDIDATES = {
 def signal(name: str) -> Signal:
     """Any other column is a theme of its own."""
     return SIGNALS.get(name) or CANDIDATES.get(name) or Signal(name)
+
+
+def floors(figures: list[str], width: int) -> np.ndarray:
+    """For each of `width` columns, of which the leading ones hold the `figures`."""
+    return np.array([signal(name).floor for name in figures] + [-np.inf] * (width - len(figures)))
 
 
 def risky_side(name: str) -> int:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from nonself.distress.models.risk_model import HeldOut, RiskModel
 from nonself.distress.models.risky_side import RiskySide, risky_sides
 from nonself.distress.models.scorecard import RuleCard
 from nonself.distress.models.searched import SearchedRater
-from nonself.distress.models.signals import ESSENTIAL
+from nonself.distress.models.signals import ECHOES, ESSENTIAL
 from nonself.distress.models.term_structure import learn_hazards
 from nonself.distress.scoring.ratio_table import refuse_percentages
 from nonself.distress.statements.statements import Statements
@@ -66,6 +67,7 @@ class EarlyWarning(RiskModel):
     """
 
     _saved = Saved("early-warning")
+    _search: Mapping[str, int] = MappingProxyType({})  # settings of the immune search
 
     def __init__(
         self,
@@ -152,10 +154,10 @@ class EarlyWarning(RiskModel):
         reference: ReferenceCurves | None,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        features = self.features_
+        features, search = self.features_, {**self._search, "n_jobs": self.n_jobs}
         if sides.any() and not self.missing_as_evidence:
             start = reference.placed(features.figures) if reference else None
-            if found := learn_monotone(features, sides, rows, start, rng, self.n_jobs):
+            if found := learn_monotone(features, sides, rows, start, rng, search):
                 self.model_ = found[0]
                 if share := found[0].reference_share:
                     self.notes_.append(
@@ -167,9 +169,8 @@ class EarlyWarning(RiskModel):
             features,
             range(len(features.names)),
             # A scorecard can name only the columns themselves, so its teacher looks at no others.
-            **(_TEACHER if self.rules else {}),
+            **(search | _TEACHER if self.rules else search),
             missing_as_evidence=self.missing_as_evidence,
-            n_jobs=self.n_jobs,
             random_state=int(rng.integers(2**32)),
         )
         return searched.learn(rows)
@@ -224,7 +225,9 @@ def review(
     others = slice(len(features.figures), None)
     gaps |= dict(zip(features.names[others], np.isnan(rows.values[:, others]).T, strict=True))
     is_category = [one is not None for one in features.categories]
-    leaks, notes = find_leaks(rows.values, rows.failed, features.labels, is_category, gaps), []
+    echoes = [at for at, name in enumerate(features.figures) if name in ECHOES]
+    leaks = find_leaks(rows.values, rows.failed, features.labels, is_category, gaps, echoes)
+    notes = []
     if marks_whole_firms(rows.firms, rows.failed):
         notes.append(
             "Every year of each failed firm is marked, so `probability` is that of failure at any "

@@ -55,6 +55,10 @@ def _flag(holds: np.ndarray, *inputs: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(sum(inputs)), np.nan, holds)
 
 
+def _largest(needed: np.ndarray, optional: np.ndarray) -> np.ndarray:
+    return np.where(optional > needed, optional, needed)
+
+
 def _relative_change(now: np.ndarray, then: np.ndarray) -> np.ndarray:
     size = np.abs(now) + np.abs(then)
     return (now - then) / np.where(size == 0, 1, size)
@@ -127,6 +131,10 @@ FURTHER = {
 # What the failure models look at beside those.
 SIGNALS = {
     "ebitda_to_liabilities": _over("ebitda", "total_liabilities", LOW),
+    "ebitda_to_current_liabilities": _over("ebitda", "current_liabilities", LOW),
+    "receivables_to_current_liabilities": _over("receivables", "current_liabilities", LOW),
+    # Long-term debt falls due at once when its terms are broken.
+    "current_liabilities_growth": _growth("current_liabilities", HIGH),
     "liquid_assets_to_liabilities": _over("liquid_assets", "total_liabilities", LOW),
     "loss_to_market_value": Formula(
         ("net_income", "market_value"),
@@ -146,6 +154,35 @@ SIGNALS = {
         lambda quick, due, income, assets: (quick - due + np.minimum(income, 0)) / assets,
         "total_assets",
         LOW,
+    ),
+    # Quick assets over what is due within the year, and this year's loss again.
+    "quick_ratio_after_another_loss": Formula(
+        ("quick_assets", "current_liabilities", "net_income"),
+        lambda quick, due, income: quick / (due - np.minimum(income, 0)),
+        "current_liabilities",
+        LOW,
+    ),
+    # This year is left out, as a fall in earnings could otherwise make them look steadier.
+    "earlier_earnings_instability": Formula(
+        _years("ebit_to_assets", 1, 3),
+        _error_around_trend,
+        risky=HIGH,
+        optional=_years("ebit_to_assets", 4, 9),
+    ),
+    # Against the better of the two years before.
+    "ebit_to_assets_against_best": Formula(
+        _years("ebit_to_assets", 0, 1),
+        lambda now, then, before: now - _largest(then, before),
+        risky=LOW,
+        optional=_years("ebit_to_assets", 2, 2),
+    ),
+    # Over the largest assets of three years, so that writing them down does not flatter a firm.
+    "market_value_to_peak_assets": Formula(
+        ("market_value", *_years("total_assets", 0, 1)),
+        lambda value, now, then, before: value / np.maximum(now, _largest(then, before)),
+        "total_assets",
+        LOW,
+        optional=_years("total_assets", 2, 2),
     ),
     "last_years_return_on_assets": Formula((PREVIOUS + "return_on_assets",), np.copy, risky=LOW),
 }
