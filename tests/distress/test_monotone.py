@@ -44,23 +44,58 @@ def test_without_a_column_the_curves_are_those_fitted_without_it():
     assert_allclose(curves.evidence(values), values[:, ::2] @ kept, atol=0.02)
 
 
-def test_risk_moves_one_way_with_each_ratio(model, firms):
+@pytest.fixture(scope="module")
+def card(firms):
+    return EarlyWarning(rules=True, random_state=0).fit(firms, "Failed")
+
+
+@pytest.mark.parametrize("kind", ["model", "card"])
+def test_risk_moves_one_way_with_each_ratio(kind, firms, request):
+    model = request.getfixturevalue(kind)
     values = model.features_.values(Statements(firms))
-    values[np.random.default_rng(0).random(values.shape) < 0.1] = np.nan
+    holed = np.where(np.random.default_rng(0).random(values.shape) < 0.1, np.nan, values)
+    values = np.vstack([values, holed])
+    before = model.evidence(values)
     for at, name in enumerate(model.features_.figures):
         worse = values.copy()
         worse[:, at] += risky_side(name) * np.nanstd(values[:, at])
-        assert risky_side(name) and (model.evidence(worse) >= model.evidence(values) - 1e-12).all()
+        assert risky_side(name) and (model.evidence(worse) >= before - 1e-12).all()
 
 
 @pytest.mark.parametrize(
     "what_if", ["retained earnings -200", "interest +50%", "net income -30%", "market value -40%"]
 )
-def test_bad_news_never_lowers_the_risk(model, firms, what_if):
+def test_bad_news_never_lowers_the_risk(model, card, firms, what_if):
+    carded = rate(firms, model=card, what_if=what_if, verbose=False)
+    assert (carded["what_if_probability"] >= carded["probability"] - 1e-12).all()
     for one in (model, None):
         rated = rate(firms, model=one, what_if=what_if, verbose=False)
         assert (rated["what_if_probability"] >= rated["probability"] - 1e-12).all()
         assert rated["what_if_probability"].mean() > 1.03 * rated["probability"].mean()
+
+
+def test_the_signals_by_hand():
+    read = Statements(
+        {
+            "firm": ["a"] * 4,
+            "year": [2020, 2021, 2022, 2023],
+            "total assets": [100, 200, 100, 50],
+            "EBIT": [10, 40, 12, -5],
+            "net income": [5, 5, 5, -10],
+            "current assets": [40, 40, 40, 30],
+            "inventory": [10, 10, 10, 10],
+            "current liabilities": [20, 20, 20, 30],
+            "market value": [80, 80, 80, 20],
+        }
+    )
+    expected = {
+        "quick_ratio_after_another_loss": 20 / 40,
+        "current_liabilities_growth": 0.5,
+        "ebit_to_assets_against_best": -0.1 - 0.2,
+        "market_value_to_peak_assets": 20 / 200,
+        "earlier_earnings_instability": (0.03**2 + 0.06**2 + 0.03**2) ** 0.5,
+    }
+    assert {name: read[name][-1] for name in expected} == pytest.approx(expected)
 
 
 def test_the_unit_of_the_amounts_does_not_matter(firms):

@@ -1,5 +1,7 @@
 """A scorecard of a few fuzzy rules, each of which adds points of risk."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit
 
@@ -8,7 +10,9 @@ from nonself.distress.models.features import FirmFeatures, fill_at_random
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.logit import YearlyLogit, level
 from nonself.distress.models.measures import most_telling
+from nonself.distress.models.monotone_rules import MonotoneRules
 from nonself.distress.models.rater import Rater, pushes_by_trial
+from nonself.distress.models.signals import floors
 from nonself.fuzzy import FuzzyRuleRegressor
 from nonself.persist.archive import Saved, require
 
@@ -17,7 +21,7 @@ LACKING = "A firm that lacks a rule's figure gets its points from the full model
 
 _MAX_CONDITIONS = 3
 _MOST_COLUMNS = 100
-_MOST_TAUGHT = 20_000
+_MOST_CELLS, _TAUGHT = 1_000_000, (3_000, 20_000)
 _MOST_DRAWN = 6_000
 _DRAWS_FOR_A_ROW = 3
 _SLOPE_PRIOR = (0.05, 1.0, 1e-6)  # of the log odds for a point: mean, precision, least
@@ -38,24 +42,36 @@ class RuleCard(Rater):
     kind, title = "scorecard", "fuzzy scorecard"
 
     def __init__(
-        self, features: FirmFeatures, rows: FirmYears, teacher: Rater, rng: np.random.Generator
+        self,
+        features: FirmFeatures,
+        sides: np.ndarray,
+        rows: FirmYears,
+        teacher: Rater,
+        rng: np.random.Generator,
     ) -> None:
+        """Risk moves one way with each column whose risky side is known from `sides`."""
         self.teacher = teacher if teacher.does_without else None
         # Every failure is kept, for the step from points to probabilities.
         lots = np.where(rows.failed, 0, rng.random(len(rows.failed)))
-        some = rows.take(lots <= _MOST_TAUGHT / len(lots))
+        most = np.clip(_MOST_CELLS // rows.values.shape[1], *_TAUGHT)
+        some = rows.take(lots <= most / len(lots))
         risk, filled = expit(teacher.evidence(some.values)), fill_at_random(some.values, rng)
+        # Terms start at a ratio's floor, below which more debt would improve it.
+        filled = np.maximum(filled, floors(features.figures, len(features.names)))
         self.columns = most_telling(filled, risk, _MOST_COLUMNS).tolist()
         self.names = [features.names[at] for at in self.columns]
         self.categories = [features.categories[at] for at in self.columns]
         # Rules are scarce, so they are spent on the risky firms, where the ranking matters.
         count = min(_MOST_DRAWN, _DRAWS_FOR_A_ROW * len(risk))
         drawn = rng.choice(len(risk), count, p=risk**0.5 / (risk**0.5).sum())
-        self.rules = FuzzyRuleRegressor(
-            max_rules=MAX_RULES,
-            max_conditions=_MAX_CONDITIONS,
-            random_state=int(rng.integers(2**32)),
-        ).fit(self._table(filled[drawn]), 100 * risk[drawn])
+        lessons = self._table(filled[drawn]), 100 * risk[drawn]
+        settings: dict[str, Any] = {"max_rules": MAX_RULES, "max_conditions": _MAX_CONDITIONS}
+        settings["random_state"] = int(rng.integers(2**32))
+        self.rules = (
+            MonotoneRules(**settings).fit_sides(*lessons, sides[self.columns])
+            if sides[self.columns].any()
+            else FuzzyRuleRegressor(**settings).fit(*lessons)
+        )
         points = self.rules.predict(self._table(filled))
         self.slope = float(
             YearlyLogit(points[:, None] - points.mean(), some, _SLOPE_PRIOR).weights[0]
@@ -79,6 +95,11 @@ class RuleCard(Rater):
     def does_without(self) -> bool:
         return self.teacher is not None
 
+    def held_sides(self, features: FirmFeatures) -> list[int]:
+        if self.teacher and isinstance(self.rules, MonotoneRules):
+            return self.teacher.held_sides(features)
+        return super().held_sides(features)
+
     def figures(self, evidence: np.ndarray) -> dict[str, np.ndarray]:
         return {"points": (evidence - self.constant) / self.slope}
 
@@ -101,7 +122,7 @@ class RuleCard(Rater):
         return np.take(self.columns, np.take(self.rules.schema_.positions, self.rules.columns_))
 
     def _check_state(self) -> None:
-        require(type(self.rules) is FuzzyRuleRegressor and self.slope > 0, "scorecard")
+        require(isinstance(self.rules, FuzzyRuleRegressor) and self.slope > 0, "scorecard")
         require(isinstance(self.constant, float), "scorecard")
         require(
             len(self.columns)

@@ -142,7 +142,7 @@ class EarlyWarning(RiskModel):
         if isinstance(self.model_, MonotoneRater):  # its curves follow the recent years too
             self.failure_rate_ = recent_rate
         if self.rules:
-            self.model_ = RuleCard(features, rows, self.model_, rng)
+            self.model_ = RuleCard(features, sides, rows, self.model_, rng)
             unseen = self.evidence(rows.values)
         self.hazards_ = learn_hazards(unseen, rows, self.failure_rate_)
         return None if self.rules else (unseen, rows.failed)

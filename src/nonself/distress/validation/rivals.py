@@ -21,6 +21,7 @@ from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.measures import most_telling
 from nonself.distress.models.refitted import REFITS, RefittedScore, fit_weights
 from nonself.distress.models.risk_model import RiskModel
+from nonself.distress.models.risky_side import risky_sides
 from nonself.distress.models.scorecard import RuleCard
 from nonself.distress.models.warning import EarlyWarning
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
@@ -132,7 +133,8 @@ class Rivals:
 
     def _scorecard(self, train: np.ndarray, test: np.ndarray) -> RivalScores:
         model, rng = copy.copy(self._early_warning(train)), np.random.default_rng(self._seed)
-        model.model_ = RuleCard(self._features, self._sample.take(train), model.model_, rng)
+        sides, rows = risky_sides(self._features, None), self._sample.take(train)
+        model.model_ = RuleCard(self._features, sides, rows, model.model_, rng)
         return _judge(model, self._sample.values[test])
 
     def _tables(self, train: np.ndarray, test: np.ndarray) -> tuple[Coded, np.ndarray, Coded]:
