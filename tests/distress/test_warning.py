@@ -158,6 +158,16 @@ def test_with_no_failures_and_too_few_items_only_the_risky_side_counts(firms, tm
     assert detector.predict(later).mean() == pytest.approx(0.05, abs=0.02)
 
 
+@pytest.mark.filterwarnings("ignore:There are no failed firms")
+def test_with_no_failures_many_mild_weaknesses_outrank_one_clear_one():
+    names = list("abcdefgh")
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(1_000, 8)), schema=names)
+    detector = EarlyWarning(risky=dict.fromkeys(names, "high"), random_state=0).fit(table)
+    asked = pl.DataFrame([[1.0] * 8, [3.0] + [0.0] * 7], names, orient="row")
+    broad, narrow = detector.assess(asked)["score"]
+    assert broad > narrow
+
+
 @pytest.mark.filterwarnings("ignore:.*again")
 def test_a_released_one_class_model_keeps_its_verdicts_and_its_rate(firms):
     path = Path(__file__).parents[1] / "formats/1/EarlyWarning-sound.nonself"
@@ -193,6 +203,7 @@ def test_columns_that_are_equal_only_in_failures_are_a_leak():
     values[::2, 2] = values[::2, 1]  # as often in both classes
     [leak] = find_leaks(values, failed, list("abcd"), [False] * 4, {"a": np.isnan(values[:, 0])})
     assert leak.startswith(f"'a' equals 'd' in {copied[failed].mean():.0%} of failures and 0% of")
+    assert find_leaks(values, failed, list("abcd"), [False] * 4, {"a": failed & False}, [3]) == []
 
 
 def test_a_label_among_the_columns_is_a_leak_and_a_row_number_is_left_out():

@@ -48,9 +48,14 @@ class RiskySide(Rater):
     Attributes
     ----------
     calibration : the scores of the sound rows, each under a detector that did not see its firm
+    breadth_weight : of being weak in many ratios at once. That is common, so the detector finds
+        little odd in it, but it is how most firms fail.
     """
 
-    _saved = Saved("risky-side", "columns sides knots detector calibration")
+    _saved = Saved(
+        "risky-side", "columns sides knots detector calibration", optional="breadth_weight"
+    )
+    breadth_weight = 0.0
     kind, title, gives_probability = "one-class", "one-class detector", False
 
     def __init__(
@@ -80,11 +85,15 @@ class RiskySide(Rater):
             self.detector = clone(unfitted).fit(points[folds != fold])
             scores[folds == fold] = self._oddness(points[folds == fold])
         self.detector = unfitted.fit(points)
-        self.calibration = Calibration(scores)
+        if known.any() and (spread := _breadth(points).std()):
+            # Both get the same spread. More weight would hide a firm with one extreme ratio.
+            self.breadth_weight = float((scores.std() or 1) / spread)
+        self.calibration = Calibration(scores + self.breadth_weight * _breadth(points))
 
     def evidence(self, values: np.ndarray) -> np.ndarray:
-        """With no failures to weigh it against, this is the detector's score."""
-        return self._oddness(self._points(values))
+        """With no failures to weigh it against, this is a score and no likelihood ratio."""
+        points = self._points(values)
+        return self._oddness(points) + self.breadth_weight * _breadth(points)
 
     def pushes(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """How far out each cell lies, in the scale of the detector."""
@@ -131,6 +140,12 @@ class RiskySide(Rater):
         require(type(self.detector) is ImmuneDetector, "detector")
         require(self.columns.shape == self.sides.shape == (self.detector.n_features_in_,), "sides")
         require(self.knots.shape == (len(self.columns), len(_NORMAL_SCORES)), "knots")
+        require(0 <= self.breadth_weight < np.inf, "weight")
+
+
+def _breadth(points: np.ndarray) -> np.ndarray:
+    """The root makes several weak ratios count for more than one that is far out."""
+    return np.sqrt(np.abs(points)).mean(axis=1)
 
 
 def _knots(cells: np.ndarray) -> np.ndarray:
