@@ -22,6 +22,16 @@ class Splits(NamedTuple):
     pairs: list[tuple[np.ndarray, np.ndarray]]
     description: str
 
+    def until(self, n_failures: int, failed: np.ndarray) -> Splits:
+        """The first pairs, as many as it takes to test `n_failures`."""
+        tested = np.cumsum([failed[test].sum() for _, test in self.pairs])
+        if (count := int(tested.searchsorted(n_failures)) + 1) >= len(self.pairs):
+            return self
+        return Splits(
+            self.pairs[:count],
+            f"{self.description}; {count} of them held enough failures to test on",
+        )
+
 
 def learnable(statements: Statements, features: FirmFeatures, labels: Labels) -> FirmYears:
     """The rows whose outcome is known. The others still serve as someone's year before."""

@@ -10,7 +10,7 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.firm_years import MOST_CELLS, FirmYears
+from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.labels import Labels, read_labels
 from nonself.distress.models.leaks import LeakWarning
 from nonself.distress.models.measures import Z_95, error_rates, mean_and_error, placements
@@ -19,10 +19,13 @@ from nonself.distress.models.warning import review
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
 from nonself.distress.validation.headline import first_altman, plain_words
-from nonself.distress.validation.rivals import MODEL, Rivals, RivalScores
+from nonself.distress.validation.rivals import MODEL, QUICK_LINEAGES, Rivals, RivalScores
 from nonself.kernels.threads import count_workers
 
 _ENOUGH_FAILURES = 1_000  # for an AUROC within about 0.01
+_MOST_CELLS = 5_000_000
+_LONG = 10_000  # rows
+_ENOUGH_TESTED = 300  # failures, past which the further folds of a long table add little but time
 _MEASURES = (
     *("auroc", "auroc_low", "auroc_high", "missed_failures", "false_alarms", "error_sum", "brier"),
     *("gap", "gap_low", "gap_high"),
@@ -123,6 +126,7 @@ def compare(
     ----------
     X, y, mapping, failed, horizon : as for `EarlyWarning`
     folds : groups of firms, each tested by models of the others. 1 splits by time alone.
+        By default, past 10,000 rows, no more are run once 300 failures have been tested.
     test_from : the first year to test on; by default about a third of the failures are tested
     unit, price_index : as for `scores`
     on_progress : called with the methods done and their number
@@ -135,6 +139,9 @@ def compare(
     labels, sampled = _within_budget(statements, labels, len(features.names), rng)
     sample = learnable(statements, features, labels)
     splits = make_splits(sample.failed, sample.firms, sample.years, folds, test_from, rng)
+    is_long = statements.n_rows > _LONG
+    if is_long and folds is None:
+        splits = splits.until(_ENOUGH_TESTED, sample.failed)
     leaks, notes = review(statements, labels, features, sample)
     notes += sampled
     for leak in leaks:
@@ -148,8 +155,8 @@ def compare(
 
     seed = int(rng.integers(2**32))
     dollars = unit, price_index
-    methods = Rivals(statements, labels.known, features, sample, dollars, seed).methods
-    judged, excuses = {}, {}
+    rivals = Rivals(statements, labels.known, features, sample, dollars, seed, is_long)
+    methods, judged, excuses = rivals.methods, {}, {}
     # A textbook detector may warn that it has too few cells, which its AUROC shows.
     with (
         ThreadPoolExecutor(count_workers(n_jobs)) as pool,
@@ -171,6 +178,11 @@ def compare(
         finally:
             pool.shutdown(cancel_futures=True)
 
+    if rivals.is_hurried:
+        notes.append(
+            f"To save time, the early warning's search raised {QUICK_LINEAGES} lineages. "
+            "`fit` may raise more, and do a little better."
+        )
     tested = sample.take(np.concatenate([test for _, test in splits.pairs]))
     rows = [
         {"method": title}
@@ -190,7 +202,7 @@ def _within_budget(
     statements: Statements, labels: Labels, width: int, rng: np.random.Generator
 ) -> tuple[Labels, list[str]]:
     """Twenty methods on a very large table would take long to say what a sample of firms says."""
-    share = max(MOST_CELLS / width / labels.known.sum(), _ENOUGH_FAILURES / labels.failed.sum())
+    share = max(_MOST_CELLS / width / labels.known.sum(), _ENOUGH_FAILURES / labels.failed.sum())
     if share >= 1:
         return labels, []
     firms = firm_codes(statements.firms, statements.n_rows)

@@ -4,10 +4,11 @@ import copy
 from collections.abc import Callable
 from functools import partial
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
+from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
@@ -30,9 +31,11 @@ from nonself.distress.statements.items import words
 from nonself.distress.statements.statements import Statements
 
 MODEL = "Early warning"
+QUICK_LINEAGES = 3
 
-_MOST_SOUND_ROWS = 10_000
-_MOST_COLUMNS = 100
+_MOST_OF_A_CLASS = 3_000
+_MOST_COLUMNS, _MOST_FOR_DISTANCES = 100, 16
+_AILING = 0.25
 
 
 class RivalScores(NamedTuple):
@@ -43,11 +46,24 @@ class RivalScores(NamedTuple):
     warned: np.ndarray
 
 
+class _Tables(NamedTuple):
+    """Training rows with no empty cells to learn the labels from, and the rows to be `tested`."""
+
+    table: Coded
+    failed: np.ndarray
+    tested: Coded
+    sides: np.ndarray
+
+
 Method = Callable[[np.ndarray, np.ndarray], RivalScores]
 
 
 class Rivals:
-    """`methods` holds each by its title. One that cannot run raises an `InputError` with why."""
+    """`methods` holds each by its title. One that cannot run raises an `InputError` with why.
+
+    If the table `is_long`, the early warning's search raises only `QUICK_LINEAGES`. `is_hurried`
+    says whether such a search ran.
+    """
 
     def __init__(
         self,
@@ -57,10 +73,12 @@ class Rivals:
         sample: FirmYears,
         dollars: tuple[float | None, PriceIndex],
         seed: int,
+        is_long: bool,
     ) -> None:
         self._statements, self._features, self._sample = statements, features, sample
         self._labelled, self._dollars, self._seed = labelled, dollars, seed
-        self._fitted, self._locks = dict[bytes, EarlyWarning](), dict[bytes, Any]()
+        self._made, self._locks = dict[Any, Any](), dict[Any, Any]()
+        self._sides, self._is_long, self.is_hurried = risky_sides(features, None), is_long, False
         settings: dict[str, Any] = {"random_state": seed}
         cascade = partial(SelectionCascade, self_label=False, **settings)
         self.methods: dict[str, Method] = {
@@ -120,55 +138,73 @@ class Rivals:
         model = RefittedScore(name, random_state=self._seed).fit_rows(features, rows.take(train))
         return _judge(model, rows.values[test])
 
-    def _early_warning(self, train: np.ndarray) -> EarlyWarning:
-        """Fitted once for each fold, as the scorecard learns from it."""
-        key = train.tobytes()
+    def _once[Made](self, make: Callable[[], Made], name: str, train: np.ndarray) -> Made:
+        """What several methods need of one fold is made by the first that asks."""
+        key = name, train.tobytes()
         with self._locks.setdefault(key, Lock()):
-            if key not in self._fitted:
-                model = EarlyWarning(random_state=self._seed)
-                self._fitted[key] = model.fit_rows(self._features, self._sample.take(train))
-        if not self._fitted[key].model_.gives_probability:
+            if key not in self._made:
+                self._made[key] = make()
+        return cast(Made, self._made[key])
+
+    def _early_warning(self, train: np.ndarray) -> EarlyWarning:
+        def fit() -> EarlyWarning:
+            model = EarlyWarning(random_state=self._seed)
+            if self._is_long:
+                model._search = {"n_lineages": QUICK_LINEAGES}
+            model.fit_rows(self._features, self._sample.take(train))
+            self.is_hurried |= bool(model._search and getattr(model.model_, "receptors_", None))
+            return model
+
+        if not (model := self._once(fit, "model", train)).model_.gives_probability:
             raise InputError("too few failures to learn from")
-        return self._fitted[key]
+        return model
 
     def _scorecard(self, train: np.ndarray, test: np.ndarray) -> RivalScores:
         model, rng = copy.copy(self._early_warning(train)), np.random.default_rng(self._seed)
-        sides, rows = risky_sides(self._features, None), self._sample.take(train)
-        model.model_ = RuleCard(self._features, sides, rows, model.model_, rng)
+        rows = self._sample.take(train)
+        model.model_ = RuleCard(self._features, self._sides, rows, model.model_, rng)
         return _judge(model, self._sample.values[test])
 
-    def _tables(self, train: np.ndarray, test: np.ndarray) -> tuple[Coded, np.ndarray, Coded]:
-        """Training rows with no empty cells to learn the labels from, their labels, and test rows.
+    def _tables(
+        self, train: np.ndarray, test: np.ndarray, width: int = _MOST_FOR_DISTANCES
+    ) -> _Tables:
+        """Distances lose their meaning among many columns, so only the most telling are given."""
 
-        Distances lose their meaning among hundreds of columns, so only the most telling are given.
-        """
-        rng, failed = np.random.default_rng(self._seed), self._sample.failed[train]
-        sound = rng.permutation(train[~failed])[:_MOST_SOUND_ROWS]
-        rows = np.sort(np.append(train[failed], sound))
-        values, failed = fill_at_random(self._sample.values[rows], rng), self._sample.failed[rows]
-        columns = most_telling(values, failed, _MOST_COLUMNS)
-        names = [self._features.names[at] for at in columns]
-        categories = [self._features.categories[at] for at in columns]
-        tested = self._sample.values[np.ix_(test, columns)]
-        return (
-            Coded(values[:, columns], names, categories),
-            failed,
-            Coded(tested, names, categories),
-        )
+        def make() -> _Tables:
+            rng, failed = np.random.default_rng(self._seed), self._sample.failed[train]
+            classes = [
+                rng.permutation(train[side])[:_MOST_OF_A_CLASS] for side in (failed, ~failed)
+            ]
+            some = self._sample.take(np.sort(np.concatenate(classes)))
+            values = fill_at_random(some.values, rng)
+            columns = most_telling(values, some.failed, width)
+            names = [self._features.names[at] for at in columns]
+            categories = [self._features.categories[at] for at in columns]
+            tested = self._sample.values[np.ix_(test, columns)]
+            table, asked = (Coded(x, names, categories) for x in (values[:, columns], tested))
+            return _Tables(table, some.failed, asked, self._sides[columns])
+
+        return self._once(make, f"{width} columns", train)
 
     def _detector(self, detector: Any, train: np.ndarray, test: np.ndarray) -> RivalScores:
-        table, failed, tested = self._tables(train, test)
-        sound, fallen = (
-            Coded(table.values[rows], table.names, table.categories) for rows in (~failed, failed)
+        table, failed, tested, sides = self._tables(train, test)
+        # Ailing firms crowd where failures lie. As part of self they would make those look normal.
+        is_self = ~failed
+        if sides.any():
+            weakness = rankdata(table.values[is_self], axis=0) @ sides
+            is_self[is_self] = weakness <= np.quantile(weakness, 1 - _AILING)
+        own, rest = (
+            Coded(table.values[rows], table.names, table.categories) for rows in (is_self, ~is_self)
         )
-        detector = clone(detector).fit(sound)
-        of_fallen, risk = (-detector.score_samples(rows) for rows in (fallen, tested))
+        detector = clone(detector).fit(own)
+        of_rest, risk = (-detector.score_samples(rows) for rows in (rest, tested))
+        of_sound = np.append(detector.calibration_.scores, of_rest[~failed[~is_self]])
         rate = self._sample.failed[train].mean()
-        probability = _calibrate(detector.calibration_.scores, of_fallen, rate, risk)
+        probability = _calibrate(of_sound, of_rest[failed[~is_self]], rate, risk)
         return RivalScores(risk, probability, probability > rate)
 
     def _classifier(self, classifier: Any, train: np.ndarray, test: np.ndarray) -> RivalScores:
-        table, failed, tested = self._tables(train, test)
+        table, failed, tested, _ = self._tables(train, test)
         chances = clone(classifier).fit(table, failed).predict_proba(tested)[:, 1]
         # A cascade tunes its radii as if both classes were as common.
         is_cascade = isinstance(classifier, SelectionCascade)
@@ -176,7 +212,7 @@ class Rivals:
 
     def _logistic(self, train: np.ndarray, test: np.ndarray) -> RivalScores:
         """On ranks, as raw ratios have tails that would sink it."""
-        table, failed, tested = self._tables(train, test)
+        table, failed, tested, _ = self._tables(train, test, _MOST_COLUMNS)
         schema = Schema(table)
         values = schema.read(table)
         space = learn_space(values, schema, "euclidean", "rank", 2)

@@ -1,0 +1,31 @@
+"""What `compare` does to be quick on long tables and fair to the detectors."""
+
+import numpy as np
+import polars as pl
+
+from nonself.distress import compare
+from nonself.distress.models.splits import make_splits
+
+
+def test_folds_stop_once_enough_failures_are_tested():
+    failed = np.arange(1_000) % 10 == 0
+    splits = make_splits(failed, np.arange(1_000), None, 5, None, np.random.default_rng(0))
+    assert [len(splits.until(n, failed).pairs) for n in (20, 21, 100, 500)] == [1, 2, 5, 5]
+    assert splits.until(100, failed) is splits
+    assert "2 of them" in splits.until(21, failed).description
+
+
+def test_a_long_table_is_hurried_and_says_so():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(10_500, 3))
+    failed = values[:, 0] + rng.normal(size=10_500) > 1.7
+    found = compare(pl.DataFrame(values, schema=list("abc")), failed, random_state=0)
+    assert "1 of them" in found.splits
+    assert any("lineages" in note for note in found.notes)
+    assert found.table.filter(method="Early warning")["auroc"].item() > 0.8
+
+
+def test_ailing_firms_do_not_blind_the_detectors(firms):
+    table = compare(firms, "Failed", folds=1, random_state=0).table
+    for method in ("Negative selection", "Positive selection"):
+        assert table.filter(method=method)["auroc"].item() > 0.7
