@@ -113,3 +113,31 @@ def test_a_loaded_model_is_taught_as_the_original_is(model, tmp_path):
 def test_a_training_row_can_be_taught_as_an_anomaly():
     rows = cluster(60, 0)
     assert ImmuneDetector(random_state=0).fit(rows).teach(rows[:1], "x").diagnose(rows[:1]) == "x"
+
+
+def spikes(n_rows, seed, size):
+    """Rows that are far out in one column, and far from each other in the rest."""
+    rows = np.random.default_rng(seed).normal(size=(n_rows, 30))
+    rows[:, 0] = size
+    return rows
+
+
+def test_false_alarms_excuse_the_same_evidence_and_no_other():
+    model = ImmuneDetector(random_state=0).fit(np.random.default_rng(0).normal(size=(1500, 30)))
+    assert share(model, spikes(200, 2, 8), "unknown") > 0.98
+    model.teach(spikes(10, 1, 8), "normal")
+    assert share(model, spikes(200, 2, 8), "normal") > 0.9
+    for other in (spikes(200, 3, -8), spikes(200, 4, 8)[:, ::-1], spikes(200, 5, 80)):
+        assert share(model, other, "unknown") > 0.98
+
+
+def test_the_rate_holds_after_false_alarms_are_taught():
+    rates = []
+    for seed in range(10):
+        model, seen = (
+            ImmuneDetector(0.05, random_state=seed).fit(cluster(400, seed)),
+            cluster(600, 50),
+        )
+        model.teach(seen[model.predict(seen) == -1], "normal")
+        rates.append((model.predict(cluster(3000, 100)) == -1).mean())
+    assert 0.025 < np.mean(rates) < 0.06

@@ -10,20 +10,22 @@ from nonself.kernels.threads import map_blocks
 _USUAL = 1.0  # the mean surprise of a normal row
 _PLENTY = 6.0  # more surprise than this in one lesson does not speak for the others
 _LEAST_WEIGHT = 0.05
+_MISLEADING, _FEW = 0.5, 3  # evidence counts for less if more than a few false alarms share it
 
 
-def learn_attention(reference: Reference, anomalies: np.ndarray) -> np.ndarray:
+def learn_attention(reference: Reference, lessons: np.ndarray, is_benign: np.ndarray) -> np.ndarray:
     """A weight for each witness, and then one for each column under each cell-by-cell witness."""
-    if not len(anomalies):
+    if is_benign.all():
         return np.zeros(0, dtype=np.float32)
-    measures = reference.portrait.measure(reference.read(anomalies))
-    by_witness, by_cell = (
-        np.minimum(surprises, _PLENTY).mean(axis=1) - _USUAL
-        for surprises in (
-            reference.evidence.surprises(measures),
-            np.concatenate(measures[:DISTANT]),
-        )
-    )
+    measures = reference.portrait.measure(reference.read(lessons))
+
+    def standing_out(surprises: np.ndarray) -> np.ndarray:
+        above = np.minimum(surprises, _PLENTY) - _USUAL
+        misleading = above[:, is_benign].sum(axis=1).clip(0) / (is_benign.sum() + _FEW)
+        return above[:, ~is_benign].mean(axis=1) - _MISLEADING * misleading
+
+    by_witness = standing_out(reference.evidence.surprises(measures))
+    by_cell = standing_out(np.concatenate(measures[:DISTANT]))
     by_witness, by_cell = by_witness.clip(_LEAST_WEIGHT), by_cell.clip(0) ** 2
     return np.append(by_witness / by_witness.sum(), by_cell / (by_cell.sum() + 1))
 

@@ -1,4 +1,4 @@
-"""A detector of format 2 had five witnesses. The other three get no weight, so its scores stay."""
+"""A detector of format 2 had five witnesses and no excuses. What it lacks gets no weight."""
 
 from typing import Any
 
@@ -25,7 +25,8 @@ def _evidence(old: dict[str, Any]) -> dict[str, Any]:
 
 def _memory(old: dict[str, Any]) -> dict[str, Any]:
     attention = old["attention"]
-    return {"attention": np.insert(attention, [_OLD] * _ADDED, 0)} if len(attention) else {}
+    widened = np.insert(attention, [_OLD] * _ADDED, 0) if len(attention) else attention
+    return {"attention": widened, "excuses": None}
 
 
 AMENDMENTS = {"repertoire": _repertoire, "evidence": _evidence, "memory": _memory}

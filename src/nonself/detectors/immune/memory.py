@@ -2,8 +2,11 @@
 
 Confirmed anomalies raise scores in three ways: by being near, by drawing attention to the evidence
 on which they stand out, and through receptors, which are small boosted trees that tell their clones
-from self. Confirmed false alarms cap the scores near them, and lower those farther off.
+from self. Confirmed false alarms cap the scores near them, and lower those farther off
+and those that rest on the same evidence.
 """
+
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +15,9 @@ from nonself.base.lessons import Lessons
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.attention import attend, learn_attention
 from nonself.detectors.immune.evidence import DISTANT, N_WITNESSES
+from nonself.detectors.immune.excuses import Excuses
 from nonself.detectors.immune.naming import Kind, name, signatures
+from nonself.detectors.immune.portrait import BLOCK_CELLS
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.surprise import Surprises
 from nonself.kernels.affinity import nearest, pairwise
@@ -35,6 +40,7 @@ _DOUBT_REACH = 6.0  # at this many reaches from a false alarm, a high score coun
 # A row unlike the lessons competes only from the surprise of a 1% alarm, and fades fast below it.
 _NEW_KIND, _FADING = np.log(100), 8.0
 _OWN_REACH, _CLUSTER_REACH = 0.25, 0.75  # of a false alarm, as shares of its distance from normal
+_QUIET = 0.85  # the share of normal rows that score less than a silenced one may
 _MOST_MARKS = 64
 _SMALL = 1e-3
 
@@ -49,6 +55,7 @@ class Memory(Storable):
     cells : the points of the anomalies
     kinds : what names an alarm, for each label
     benign, benign_reaches : the points of the false alarms, and how far each silences
+    excuses : the evidence against the lessons, if some are false alarms
     attention : see `learn_attention`
     lineages : the receptors, each set grown against half of the held-out rows
     curves : turn likeness to the lessons, and the plain score, into surprises
@@ -58,8 +65,8 @@ class Memory(Storable):
 
     _saved = Saved(
         "memory",
-        "marks spacing bounds cells kinds benign benign_reaches attention lineages curves quiet "
-        "held_out_scores",
+        "marks spacing bounds cells kinds benign benign_reaches excuses attention lineages curves "
+        "quiet held_out_scores",
     )
 
     def __init__(
@@ -83,11 +90,14 @@ class Memory(Storable):
         self.bounds = np.full((2, points.shape[1]), np.nan, dtype=np.float32)
         self.bounds[:, : repertoire.n_dims] = repertoire.bounds[:2, : repertoire.n_dims]
         self.benign_reaches = self._silencing_reaches(normal)
+        self.excuses = (
+            Excuses(reference, lessons.rows, is_benign, self.marks) if is_benign.any() else None
+        )
 
         # A training row that turns out to be an anomaly says nothing of normal.
         confirmed = _are_among(held_out, lessons.rows[~is_benign])
         scores = np.where(confirmed, 0, reference.scores)
-        self.attention = learn_attention(reference, lessons.rows[~is_benign])
+        self.attention = learn_attention(reference, lessons.rows, is_benign)
         self.lineages: list[Trees] = []
         self.curves: Surprises | None = None
         if len(self.cells):
@@ -101,8 +111,8 @@ class Memory(Storable):
             both[0, confirmed] = both[0].min()
             self.curves = Surprises(both, _LEAST_RISE)
             scores = _either(*self.curves.of(both))
-        self.quiet = float(np.quantile(scores, 0.95))
-        self.held_out_scores = self._silence(scores, normal)
+        self.quiet = float(np.quantile(scores, _QUIET))
+        self.held_out_scores = self._silence(scores, normal, held_out, reference)
 
     def score(self, values: np.ndarray, reference: Reference) -> np.ndarray:
         points, attended = (
@@ -114,7 +124,7 @@ class Memory(Storable):
             inside = self._clip(points)
             both = self._measures(attended, inside, self._margins(inside).mean(axis=0))
             scores = _either(*self.curves.of(both))
-        return self._silence(scores, points)
+        return self._silence(scores, points, values, reference)
 
     def name(self, values: np.ndarray, reference: Reference) -> tuple[np.ndarray, np.ndarray]:
         """For each alarm, a taught label and how well it fits, or "unknown" and NaN."""
@@ -129,6 +139,10 @@ class Memory(Storable):
             self.attention.shape == ((N_WITNESSES + DISTANT * width) * bool(len(self.cells)),),
             "attention",
         )
+        if self.excuses is not None:
+            n_parts = N_WITNESSES + 4 * width + n_marks
+            require(type(self.excuses) is Excuses and len(self.excuses.scores), "excuses")
+            require(self.excuses.benign.shape[1] == n_parts, "excuses")
         require(((self.marks[:, 0] >= 0) & (self.marks[:, 0] < width)).all(), "marks")
         require(
             all(len(kind.weights) == 3 * width + n_marks for kind in self.kinds.values()), "kinds"
@@ -179,12 +193,18 @@ class Memory(Storable):
         likeness += (_SCORE_WEIGHTS * np.log(attended + _SCORE_OFFSET)).sum(axis=1)
         return np.array([likeness, attended[:, 0]], dtype=np.float32)
 
-    def _silence(self, scores: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def _silence(
+        self, scores: np.ndarray, points: np.ndarray, values: np.ndarray, reference: Reference
+    ) -> np.ndarray:
         if not len(self.benign):
             return scores
         distances = pairwise(points, self.benign)
         reached = (distances / self.benign_reaches).min(axis=1)
         doubt = reached**2 / (reached**2 + _DOUBT_REACH**2)
+        loud = np.flatnonzero(scores > self.quiet)
+        if self.excuses is not None and len(loud):
+            left = partial(self.excuses.left, reference, marks=self.marks)
+            doubt[loud] *= map_blocks(left, values[loud], block_cells=BLOCK_CELLS)
         if len(self.cells):  # a row that is nearer to a confirmed anomaly is not in doubt
             nearer = nearest(points, self.cells)[0][:, 0] / (distances.min(axis=1) + _SMALL)
             doubt = np.maximum(doubt, 1 - nearer**2)
