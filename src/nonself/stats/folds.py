@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.stats.calibration import rows_wanted
+from nonself.stats.clumps import find_clumps
 from nonself.stats.dependence import study_order
-from nonself.stats.repeats import find_clumps, find_copies
+from nonself.stats.repeats import find_copies
 
 FOLDS = 5
 _WIDENING, _MOST_WIDENING = 8.0, 0.6  # chosen on simulated sensors and a simulated plant
@@ -27,7 +28,8 @@ class Arrangement(NamedTuple):
     rows : the rows to learn from: all but the surplus of a table that was pasted in again
     places : for each of all rows, a number from 0 to 1. Rows that belong together have near ones.
     is_dependent : whether rows resemble their neighbours in the table
-    counters, memory, has_batches : see `Order`
+    counters, has_batches : see `Order`
+    memory : the share of all rows that tells no more than one independent row does
     common : the independent rows that come so often that every fold has them
     """
 
@@ -71,16 +73,16 @@ def arrange(
     if order.has_batches and for_later_rows:
         is_whole = (rng.random(len(sizes)) < _WHOLE_BATCHES) & (sizes <= _LARGEST_BATCH)
         places[rows] = np.where(is_whole[order.series], starts, places[rows])
-    is_plain = not order.is_dependent and not is_category.any()
-    if is_plain and (clumps := find_clumps(kept, rng)) is not None:
-        places[rows] = places[rows[clumps]]
+    memory = order.memory
+    if not order.is_dependent and (regions := find_clumps(kept, is_category, rng)) is not None:
+        places[rows], memory = places[rows[regions]], 1 / (regions.max() + 1)
     common = common[:0] if order.is_dependent else common
     return Arrangement(
         learned,
         places[originals],
         order.is_dependent,
         order.counters,
-        order.memory,
+        memory,
         common,
         order.has_batches,
     )

@@ -1,23 +1,17 @@
-"""Rows that are copies or near copies of each other, and so must not vouch for each other.
+"""Rows that are copies of each other, and so must not vouch for each other.
 
 In a table of a few yes/no columns rows repeat by coincidence, and new rows will repeat them too.
-A file that was pasted in twice, or ten readings of each specimen, promise no such thing.
+A file that was pasted in twice promises no such thing.
 """
 
 import numpy as np
 
-from nonself.data.scaling import robust_scale
-from nonself.kernels.affinity import nearest
 from nonself.kernels.compiling import kernel
 
 _MOST_COPIES = 12  # a row that comes more often than this is never taken for a copy
 _COMMON = 5
 _SIGNIFICANT = 4.0  # standard errors
 _MOST_CELLS_COMPARED = 1 << 23
-_LARGEST_CLUMP = 64
-_CLUMP_GAP = 1.8  # how much farther than its last fellow a clump's first stranger lies
-_CLUMPED_SHARE = 0.7
-_CLUMP_TRIALS, _MOST_CLUMP_WORK = 100, 2e10
 
 
 @kernel
@@ -89,26 +83,3 @@ def _has_near_miss(rows: np.ndarray, prints: np.ndarray) -> np.ndarray:
         same = np.flatnonzero(np.diff(rest[order]) == 0)
         found[order[same]] = found[order[same + 1]] = True
     return found
-
-
-def find_clumps(numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
-    """Each row's clump, if most rows lie in small tight clumps that are far from each other."""
-    n_rows, width = numbers.shape
-    if width < 2 or n_rows < 2 * _LARGEST_CLUMP or n_rows**2 * width > _MOST_CLUMP_WORK:
-        return None
-    centre, spread = robust_scale(numbers)
-    points = np.nan_to_num((numbers - centre) / spread).clip(-1e9, 1e9).astype(np.float32)
-
-    def fellows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        distances, neighbours = nearest(points[rows], points, _LARGEST_CLUMP + 1)
-        inner, outer = distances[:, 1:-1], distances[:, 2:]
-        jumps = np.where(inner > 0, outer / inner.clip(1e-30), 0)
-        # In few dimensions the first gaps are wide by chance.
-        jumps /= np.maximum(_CLUMP_GAP, 200 ** (1 / (min(width, 4) * np.arange(1, _LARGEST_CLUMP))))
-        return neighbours, np.where(jumps.max(axis=1) > 1, jumps.argmax(axis=1) + 2, 1)
-
-    if np.mean(fellows(rng.integers(n_rows, size=_CLUMP_TRIALS))[1] > 1) < _CLUMPED_SHARE:
-        return None
-    neighbours, sizes = fellows(np.arange(n_rows))
-    clumps = np.where(np.arange(_LARGEST_CLUMP + 1) < sizes[:, None], neighbours, n_rows).min(1)
-    return clumps[clumps]

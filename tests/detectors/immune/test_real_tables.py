@@ -43,6 +43,13 @@ def test_a_random_category_does_not_hide_the_faults_of_the_pumps(rng):
     assert flagged(fitted(table[~is_fault][::2]), table[is_fault]) >= 0.85
 
 
+def test_categories_of_a_few_rows_each_keep_the_rate(rng):
+    def table(n_rows):
+        return numbers(rng, n_rows).assign(site=labels(rng, 500, n_rows))
+
+    assert np.mean([flagged(fitted(table(3000)), table(10_000)) for _ in range(5)]) < 0.0125
+
+
 @pytest.mark.parametrize("n_values", [20, 200, 500])
 def test_an_unrelated_category_does_not_hide_a_bad_cell(rng, n_values):
     model = fitted(numbers(rng, 3000).assign(site=labels(rng, n_values, 3000)))
@@ -264,3 +271,28 @@ def test_a_far_cluster_is_named_and_is_flagged_only_by_a_scan(rng):
     assert np.mean(model.scan(rows)["verdict"][::12] != "normal") > 0.9
     assert "distinct group of 250 rows" in model.notes_[0]
     assert flagged(model.fit(rows), rng.normal(size=(500, 4)) + 12 * np.eye(4)[2]) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("width", "size", "noise", "useless"),
+    [
+        (3, 10, 0.05, None),
+        (8, 10, 0.3, None),
+        (20, 3, 0.5, None),
+        (8, 10, 0.1, "text"),
+        (8, 10, 0.1, "number"),
+    ],
+)
+def test_unnamed_groups_in_any_order_keep_the_rate(rng, width, size, noise, useless):
+    def specimens(count, size):
+        rows = rng.normal(size=(count, width)).repeat(size, axis=0)
+        table = pd.DataFrame(rng.permutation(rng.normal(rows, noise))).add_prefix("x")
+        extras = {
+            "text": rng.choice(list("abcde"), len(rows)),
+            "number": rng.normal(size=len(rows)),
+        }
+        return table.assign(extra=extras[useless]) if useless else table
+
+    models, new = [fitted(specimens(250, size), seed) for seed in range(3)], specimens(2000, 1)
+    assert np.mean([flagged(model, new) for model in models]) <= 0.02
+    assert flagged(models[0], new.assign(x0=12)) > 0.9

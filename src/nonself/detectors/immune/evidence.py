@@ -4,7 +4,7 @@ import numpy as np
 
 from nonself.detectors.immune.marginals import FIRST_GAP
 from nonself.detectors.immune.portrait import BLOCK_CELLS, Measures, Portrait
-from nonself.detectors.immune.surprise import Surprises, soft_maximum
+from nonself.detectors.immune.surprise import Surprises, least_rise, soft_maximum
 from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
@@ -52,10 +52,10 @@ class Evidence(Storable):
         by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
         self.columns = [Surprises(amounts, rise, suspect_share) for amounts, rise in by_column]
         pooled = self._pool(Measures(*(amounts.copy() for amounts in held_out)))
-        self.pooled, self.trust = (
-            Surprises(pooled, _LEAST_POOLED_RISES, suspect_share),
-            float(trust),
-        )
+        rises = _LEAST_POOLED_RISES.copy()
+        # Rarities come in steps, and the whole model's highest step lies above those of its folds.
+        rises[RARE] = rises[RARE].clip(least_rise(pooled[RARE]))
+        self.pooled, self.trust = Surprises(pooled, rises, suspect_share), float(trust)
         width, n_rows = held_out.relation.shape
         wide = np.interp(width, [_NARROW, _WIDE], [0, 1]) * trust**2
         short = np.interp(np.log(n_rows), np.log([_SHORT, _LONG]), [1, 0]) * (trust**2 - wide)

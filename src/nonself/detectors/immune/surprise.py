@@ -13,6 +13,7 @@ from nonself.persist.archive import Saved, Storable, require
 _STEPS = 6
 _LEAST_SHAPE = 0.01
 _FARTHEST = 1e12
+_HIGH = 5.0  # a surprise near that of an alarm
 _SOFTNESS = 8  # (1 + s / 8) ** 8 stands in for exp(s), and is far quicker
 
 
@@ -106,6 +107,12 @@ def soft_maximum(surprises: np.ndarray) -> np.ndarray:
     for row in range(len(totals)):
         pooled[row] = _SOFTNESS * np.sqrt(np.sqrt(np.sqrt(totals[row])))
     return pooled
+
+
+def least_rise(pooled: np.ndarray) -> float:
+    """How far a usual one of these soft maxima rises with one more unit in a surprising cell."""
+    usual, cell = (np.median(pooled) / _SOFTNESS) ** _SOFTNESS, (1 + _HIGH / _SOFTNESS) ** _SOFTNESS
+    return float(cell / (cell + usual)) ** (1 - 1 / _SOFTNESS)
 
 
 def shares_of_maximum(surprises: np.ndarray) -> np.ndarray:
