@@ -164,8 +164,9 @@ def _unpack(value: Any, take: Callable[[str], bytes], version: int, depth: int =
         case {"kind": str(kind), "state": dict(state)} if version == 1:
             return Record(kind, {name: inner(item) for name, item in state.items()})
         case {"kind": str(tag), "state": dict(state)}:
+            known = find_kind(tag)  # first, as importing a model makes its parts known
             state = {name: inner(item) for name, item in state.items()}
-            return restore(find_kind(tag), amend(tag, state) if version == 2 else state)
+            return restore(known, amend(tag, state) if version == 2 else state)
     raise ValueError("unknown entry")
 
 

@@ -50,7 +50,7 @@ def find_clumps(
 
 
 def _find_hump(log_distances: np.ndarray) -> tuple[float, int]:
-    """How much faster distances grow just before some rank than after it, at most, and that rank."""
+    """How much faster distances grow before some rank than after it, at most, and that rank."""
     expected = np.cumsum(1 / np.arange(1, _NEIGHBOURS + 1)) - 1 / np.arange(1, _NEIGHBOURS + 1)
 
     def growth(first: np.ndarray, last: np.ndarray) -> np.ndarray:
