@@ -140,6 +140,12 @@ WRITERS = {
             {"compression": "none", "use_dictionary": False, "write_statistics": False},
             {"write_page_index": True, "write_page_checksum": True, "store_schema": False},
             {"use_deprecated_int96_timestamps": True, "store_decimal_as_integer": True},
+            {"compression": "gzip", "bloom_filter_options": {"text": {"ndv": 99}}},
+            {
+                "compression": "lz4",
+                "use_dictionary": False,
+                "column_encoding": {"x": "BYTE_STREAM_SPLIT", "text": "DELTA_BYTE_ARRAY"},
+            },
         )
     },
 }
