@@ -4,12 +4,15 @@ Distance is decided by the few columns that differ most. Here many small differe
 rank, which tells crowded values apart, and by whether any of the cells has each value.
 """
 
+from typing import Any
+
 import numpy as np
 
-from nonself.detectors.immune.binding import BOUND, HANDS, STEP
-from nonself.kernels.compiling import kernel
+from nonself.detectors.immune.binding import BOUND, HANDS
+from nonself.kernels.compiling import inner_kernel, kernel
 from nonself.kernels.lanes import choose, load, magnitude, repeat, store, total
 
+_LANES = 8  # divides the step to which points are padded
 _RUNGS = 16
 _NARROWEST_RUNG = 1e-3  # a value that many cells share takes the middle of their ranks
 _OUTWARD = 0.02  # the rank that a unit of distance adds, so that the tails are never flat
@@ -23,56 +26,63 @@ def build_ladder(cells: np.ndarray) -> np.ndarray:
     return np.stack([edges[:-1] / 2 + edges[1:] / 2, slopes], axis=1).astype(np.float32)
 
 
+@inner_kernel
+def _rank(point: Any, ladder: np.ndarray, dim: int) -> Any:
+    """The ranks of `_LANES` coordinates among the cells, from about -0.5 to 0.5. NaN stays NaN."""
+    low, high = repeat(-0.5 / _RUNGS, _LANES), repeat(0.5 / _RUNGS, _LANES)
+    climbed, width = point * repeat(_OUTWARD, _LANES), ladder.shape[2]
+    for rung in range(_RUNGS):
+        at = 2 * rung * width + dim
+        rise = (point - load(ladder, at, _LANES)) * load(ladder, at + width, _LANES)
+        rise = choose(low, rise, rise, low)
+        climbed = climbed + choose(rise, high, rise, high)
+    return climbed
+
+
 @kernel
 def rank(points: np.ndarray, ladder: np.ndarray) -> np.ndarray:
-    """Each coordinate's rank among the cells, from about -0.5 to 0.5. NaN stays NaN."""
     width, ranks = points.shape[1], np.empty_like(points)
-    low, high = repeat(-0.5 / _RUNGS, STEP), repeat(0.5 / _RUNGS, STEP)
-    for row in range(len(points)):
-        for dim in range(0, width, STEP):
-            point = load(points, row * width + dim, STEP)
-            climbed = point * repeat(_OUTWARD, STEP)
-            for rung in range(_RUNGS):
-                at = 2 * rung * width + dim
-                rise = (point - load(ladder, at, STEP)) * load(ladder, at + width, STEP)
-                rise = choose(low, rise, rise, low)
-                climbed = climbed + choose(rise, high, rise, high)
-            store(ranks, row * width + dim, climbed)
+    for at in range(0, points.size, _LANES):
+        store(ranks, at, _rank(load(points, at, _LANES), ladder, at % width))
     return ranks
 
 
 @kernel
 def compare(
     points: np.ndarray,
-    ranks: np.ndarray,
+    n_dims: int,
     measures: np.ndarray,
     cells: np.ndarray,
+    ladder: np.ndarray,
     cell_ranks: np.ndarray,
 ) -> np.ndarray:
     """Two rows: the difference in ranks from the likest cells, and the sum of the least gaps."""
     n_rows, width = points.shape
-    found, least_gaps = np.empty((2, n_rows), dtype=np.float32), np.empty(width, dtype=np.float32)
-    unlike = np.empty(HANDS, dtype=np.float32)
-    zero, infinity = repeat(0, STEP), repeat(np.inf, STEP)
+    found = np.empty((2, n_rows), dtype=np.float32)
+    costs, starts = np.empty(HANDS * _LANES, dtype=np.float32), np.empty(HANDS, dtype=np.uintp)
+    zero, infinity = repeat(0, _LANES), repeat(np.inf, _LANES)
+    steepness, any_difference = repeat(_STEEPNESS, _LANES), repeat(_ANY_DIFFERENCE, _LANES)
     for row in range(n_rows):
         for hand in range(HANDS):
-            start, costs = int(measures[row, BOUND + hand]) * width, zero
-            for dim in range(0, width, STEP):
-                at = row * width + dim
-                apart = magnitude(load(ranks, at, STEP) - load(cell_ranks, start + dim, STEP))
-                steep, flat = (
-                    apart * repeat(_STEEPNESS, STEP),
-                    apart + repeat(_ANY_DIFFERENCE, STEP),
-                )
-                costs = costs + choose(apart, infinity, choose(steep, flat, steep, flat), zero)
-                gap = magnitude(load(points, at, STEP) - load(cells, start + dim, STEP))
-                so_far = load(least_gaps, dim, STEP) if hand else infinity
-                store(least_gaps, dim, choose(gap, so_far, gap, so_far))
-            unlike[hand] = total(costs)
+            starts[hand] = int(measures[row, BOUND + hand]) * width
+            store(costs, hand * _LANES, zero)
         gaps = zero
-        for dim in range(0, width, STEP):
-            gap = load(least_gaps, dim, STEP)
-            gaps = gaps + choose(gap, infinity, gap, zero)
-        found[0, row] = (unlike.min() + total(load(unlike, 0, HANDS)) / HANDS) / 2
-        found[1, row] = total(gaps)
+        for dim in range(0, n_dims, _LANES):
+            point = load(points, row * width + dim, _LANES)
+            ranks, least_gap = _rank(point, ladder, dim), infinity
+            for hand in range(HANDS):
+                at = starts[hand] + np.uintp(dim)
+                apart = magnitude(ranks - load(cell_ranks, at, _LANES))
+                apart = choose(zero, apart, apart, zero)  # an empty cell takes no part
+                steep, flat = apart * steepness, apart + any_difference
+                so_far = load(costs, hand * _LANES, _LANES)
+                store(costs, hand * _LANES, so_far + choose(steep, flat, steep, flat))
+                gap = magnitude(point - load(cells, at, _LANES))
+                least_gap = choose(gap, least_gap, gap, least_gap)
+            gaps = gaps + choose(least_gap, infinity, least_gap, zero)
+        likest, summed = np.float32(np.inf), np.float32(0)
+        for hand in range(HANDS):
+            cost = total(load(costs, hand * _LANES, _LANES))
+            likest, summed = min(likest, cost), summed + cost
+        found[0, row], found[1, row] = (likest + summed / HANDS) / 2, total(gaps)
     return found

@@ -15,7 +15,7 @@ from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
 BLOCK_CELLS = 1 << 15  # so that a block's measures stay in the processor's cache
-_MOST_CELLS = 1 << 24
+_MOST_CELLS, _WIDE = 1 << 24, 256  # past this width, more rows cost much and tell little
 _FEWEST_ROWS = 4_000
 _NO_ROWS = np.empty(0, dtype=np.intp)
 _SLOTS, _MOST_SLOTTED = 8, 32
@@ -63,7 +63,8 @@ class Portrait(Storable):
 
         `suspect` rows do not shape the joint view. A `proven` row was a cell before.
         """
-        rows = rows[: max(_FEWEST_ROWS, _MOST_CELLS // values.shape[1])]
+        n_cells_read = _MOST_CELLS * min(1, _WIDE / values.shape[1])
+        rows = rows[: max(_FEWEST_ROWS, int(n_cells_read / values.shape[1]))]
         is_trusted = ~np.isin(rows, suspect)
         self.marginals = Marginals(values, np.sort(rows), columns.is_category, columns.silent)
         places = np.empty((2, values.shape[1], len(rows)), dtype=np.float32)

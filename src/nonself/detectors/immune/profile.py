@@ -104,7 +104,7 @@ def _choose_knots(
     common = np.flatnonzero(counts > 1)
     if len(common) > _MOST_COUNTED:
         common = common[np.argpartition(-counts[common], _MOST_COUNTED)[:_MOST_COUNTED]]
-    if counts[common].sum() < 0.05 * n_rows:  # too few repeats to make any value a surprise
+    if counts[common].sum() < 0.2 * n_rows:  # too few repeats to make any value a surprise
         common = common[:0]
     return np.unique(np.concatenate([by_rank, gaps, gaps + 1, common])), gaps
 

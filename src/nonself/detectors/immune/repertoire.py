@@ -140,9 +140,7 @@ class Repertoire(Storable):
         return ladder, likeness.rank(self.cells, ladder)
 
     def _unlikeness(self, points: np.ndarray, measures: np.ndarray) -> np.ndarray:
-        ladder, cell_ranks = self._ranking
-        ranks = likeness.rank(points, ladder)
-        return likeness.compare(points, ranks, measures, self.cells, cell_ranks)
+        return likeness.compare(points, self.n_dims, measures, self.cells, *self._ranking)
 
     def _learn_weights(self, sample: np.ndarray) -> None:
         measures = self.measure(sample)
