@@ -107,3 +107,9 @@ def test_progress_shows_only_on_a_terminal(run, model, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     assert "Scoring" in run("score", model, "pumps-new.csv").err
+
+
+def test_opening_a_model_imports_no_other_kind(run, examples):
+    run("fit", "pumps-normal.csv", "-o", "m.nonself")
+    loaded = imports("score m.nonself pumps-new.csv")
+    assert not loaded & {"nonself.fuzzy.learning", "nonself.distress.models", "sklearn"}

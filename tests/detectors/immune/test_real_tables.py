@@ -296,3 +296,9 @@ def test_unnamed_groups_in_any_order_keep_the_rate(rng, width, size, noise, usel
     models, new = [fitted(specimens(250, size), seed) for seed in range(3)], specimens(2000, 1)
     assert np.mean([flagged(model, new) for model in models]) <= 0.02
     assert flagged(models[0], new.assign(x0=12)) > 0.9
+
+
+def test_a_relation_that_only_the_whole_table_shows_keeps_the_rate(data_folder):
+    with np.load(data_folder / "wild" / "ovr_batch-4143_part-2_i1617.npz") as arrays:
+        train, normal = arrays["train"], arrays["test"][arrays["y"] == 0]
+    assert max(flagged(fitted(train, seed), normal) for seed in range(4)) < 0.03

@@ -17,6 +17,9 @@ _WEIGHTS = np.array([1.0, 2.0, 1.3, 1.4, 0.9, 0.7, 1.1, 0.4])
 # The wider a table, the more chance surprises its cells hold, and the more the whole row tells.
 _NARROW, _WIDE = 12, 32
 _ADDED_IF_WIDE = np.array([0, 0, 0, 3, 11, 7, 9, 5])
+# Among few rows, though, no cell has near neighbours, so the plain distance counts for more.
+_SCARCE, _PLENTIFUL = 150, 400
+_ADDED_IF_WIDE_AND_SCARCE = np.array([0, 0, 0, 12, 5, 7, 4, 5])
 # Past its onset a witness gains this share of all weight, so that it can convict alone. The last
 # four never do: beside tightly packed cells, the least change looks vast to them.
 _ONSETS, _BOOST = np.array([7.0, 6, 7, 6, *[np.inf] * 4]), 1.2
@@ -59,7 +62,9 @@ class Evidence(Storable):
         width, n_rows = held_out.relation.shape
         wide = np.interp(width, [_NARROW, _WIDE], [0, 1]) * trust**2
         short = np.interp(np.log(n_rows), np.log([_SHORT, _LONG]), [1, 0]) * (trust**2 - wide)
-        self.weights = _WEIGHTS + wide * _ADDED_IF_WIDE
+        scarce = np.interp(n_rows, [_SCARCE, _PLENTIFUL], [1, 0])
+        added = scarce * _ADDED_IF_WIDE_AND_SCARCE + (1 - scarce) * _ADDED_IF_WIDE
+        self.weights = _WEIGHTS + wide * added
         self.onsets = _ONSETS + wide * _LATER_IF_WIDE + short * _LATER_IF_SHORT
         self._rebuild()
 

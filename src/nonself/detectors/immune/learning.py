@@ -25,7 +25,7 @@ from nonself.stats.folds import (
 
 _HELD_OUT_CELLS = 1_000_000
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 2_000, 10_000
-_GROSS_SHARE, _SUSPECT_GROSS_SHARE = 0.1, 0.35  # the most rows that may be set aside
+_GROSS_SHARE, _SUSPECT_GROSS_SHARE = 0.06, 0.35  # the most rows that may be set aside
 _GROUP_SHARE = 0.12  # a larger group apart is a kind of normal, even where anomalies are suspected
 _LONG_TABLE_CELLS, _LONG_TABLE_FOLDS = 5_000_000, 2
 
@@ -95,8 +95,12 @@ def learn(
         usual = np.quantile(remote[arrangement.rows], 1 - suspect_share, method="higher")
         suspects = np.flatnonzero(remote > usual)
 
+    related = []  # for each portrait, the columns that it predicts
+
     def fit(rows: np.ndarray) -> Portrait:
-        return Portrait(read, rows, columns, n_cells, suspects, veterans)
+        portrait = Portrait(read, rows, columns, n_cells, suspects, veterans)
+        related.append(portrait.relations.deviations > 0)
+        return portrait
 
     def measure(portrait: Portrait, rows: np.ndarray) -> np.ndarray:
         return np.concatenate(portrait.measure(read[rows])).T
@@ -117,6 +121,8 @@ def learn(
             fit, measure, arrangement, n_held_out, rng, n_folds
         )
 
+    # The held-out rows cannot calibrate a relation that most folds did not find.
+    portrait.relations.drop(np.mean(related, axis=0) <= 0.5)
     trust = trust_in_levels(portrait, arrangement.memory)
     is_normal = ~np.isin(held_out, veterans)
     is_normal |= not is_normal.any()

@@ -86,6 +86,10 @@ class Relations(Storable):
         lines = self.predictors, self.weights, self.intercepts, self.deviations
         return _compare(levels, values, *lines, self.groupings, self.baselines)
 
+    def drop(self, columns: np.ndarray) -> None:
+        """Stop predicting these columns."""
+        self.deviations[columns] = self.groupings[columns] = 0
+
     def grouped_by(self) -> np.ndarray:
         """For each column, the category column that tells most about it, or -1."""
         return np.where(self.groupings[:, 0, 2] > 0, self.groupings[:, 0, 0], -1)
