@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from nonself.checks.errors import InputError
@@ -25,6 +26,7 @@ FIRST_CHUNK_BYTES = 128 << 10  # the first rows are read the slow way, to learn 
 _CHUNK_LINES = 100_000
 MAX_GZIP_RATIO = 500
 _GZIP_ALLOWANCE = 32 << 20  # any file may unpack to this
+_GZIP_READ_BYTES = 16 << 10
 _TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson")
 _PART_ENDINGS = (
     *(ending + packed for ending in _TABLE_ENDINGS for packed in ("", ".gz", ".zip")),
@@ -105,7 +107,7 @@ class Part:
             if self.is_stream:
                 yield from self._arrivals(file)
                 return
-            unpacked = gzip.GzipFile(fileobj=file) if self.kind == "gzip" else file
+            unpacked = _unpacking(file) if self.kind == "gzip" else file
             size, self.done = FIRST_CHUNK_BYTES, 0
             while chunk := unpacked.read(size if self.kind == "gzip" else _to_line_end(file, size)):
                 size = size if self.done else _chunk_size(chunk)
@@ -176,6 +178,12 @@ def _unzipped(path: Path) -> Iterator[Any]:
                 yield file
         except (RuntimeError, zlib.error) as error:
             raise InputError("the zip archive has a password, or is damaged. Unpack it.") from error
+
+
+def _unpacking(file: Any) -> gzip.GzipFile:
+    """In small reads, so that the place in `file` says how much of it has been unpacked."""
+    sipping: Any = SimpleNamespace(read=lambda size: file.read(min(size, _GZIP_READ_BYTES)))
+    return gzip.GzipFile(fileobj=sipping, mode="rb")
 
 
 def _check_ratio(n_unpacked: int, n_packed: int) -> None:
