@@ -32,6 +32,7 @@ WHITENED, ABSOLUTE, DISTANCE, RADIUS, REMOTENESS, NEAREST, CELL, HUBS, BOUND = r
 # The rows of its `bounds`.
 LOW, HIGH, GAIN = range(3)
 
+_AXES = TILE // 2  # at a time, as a narrow table leaves the rest of a tile empty
 _NEAR_HUBS, _HUBS_CAP = 4, 1.0
 _TAG = MAX_SHORTLIST - 1
 _TINY = np.float32(1e-12)
@@ -158,12 +159,12 @@ def bind(
                 beyond = multiply_add(added, load(bounds, GAIN * width + dim, STEP), beyond)
                 remoteness = remoteness + choose(point, infinity, point * point, zero)
 
-            projected = repeat(0, TILE)
-            for tile in range(len(whitening)):
-                axes = repeat(0, TILE)
+            projected = repeat(0, _AXES)
+            for first in range(0, min(n_dims, len(whitening) * TILE), _AXES):
+                axes, at = repeat(0, _AXES), first // TILE * n_dims * TILE + first % TILE
                 for dim in range(n_dims):
-                    column = load(whitening, (tile * n_dims + dim) * TILE, TILE)
-                    axes = multiply_add(repeat(residual[dim], TILE), column, axes)
+                    column = load(whitening, at + dim * TILE, _AXES)
+                    axes = multiply_add(repeat(residual[dim], _AXES), column, axes)
                 projected = multiply_add(axes, axes, projected)
             whitened = total(projected)
             if plain_weight:  # wide tables keep only the axes to take away from a plain length

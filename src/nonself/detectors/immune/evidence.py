@@ -4,7 +4,7 @@ import numpy as np
 
 from nonself.detectors.immune.marginals import FIRST_GAP
 from nonself.detectors.immune.portrait import BLOCK_CELLS, Measures, Portrait
-from nonself.detectors.immune.surprise import Surprises, least_rise, soft_maximum
+from nonself.detectors.immune.surprise import Surprises, apply_curves, least_rise, soft_maximum
 from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
@@ -54,7 +54,7 @@ class Evidence(Storable):
     def __init__(self, held_out: Measures, trust: float, suspect_share: float = 0.0) -> None:
         by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
         self.columns = [Surprises(amounts, rise, suspect_share) for amounts, rise in by_column]
-        pooled = self._pool(Measures(*(amounts.copy() for amounts in held_out)))
+        pooled = _pool(*(amounts.copy() for amounts in held_out), *_stacked(self.columns))
         rises = _LEAST_POOLED_RISES.copy()
         # Rarities come in steps, and the whole model's highest step lies above those of its folds.
         rises[RARE] = rises[RARE].clip(least_rise(pooled[RARE]))
@@ -70,10 +70,8 @@ class Evidence(Storable):
 
     def surprises(self, measures: Measures) -> np.ndarray:
         """A row for each witness. The measures of the columns become surprises in place."""
-        has_first_gap = measures.rarity.max(axis=0) >= FIRST_GAP
-        surprises = self.pooled.of(self._pool(measures))
-        surprises[RARE] += has_first_gap * np.float32(FIRST_GAP)  # no heavy tail explains it away
-        return surprises
+        pooled = self.pooled
+        return _surprises(*measures, *self._by_column, pooled.knots, pooled.step, pooled.tails)
 
     def weigh(self, surprises: np.ndarray) -> np.ndarray:
         """Each witness's part in the score, and in a last row the score: about 1 if normal."""
@@ -87,14 +85,8 @@ class Evidence(Storable):
             lambda block: self.parts(portrait.measure(block))[-1], values, block_cells=BLOCK_CELLS
         )
 
-    def _pool(self, measures: Measures) -> np.ndarray:
-        pooled = np.empty((N_WITNESSES, measures.joint.shape[1]), dtype=np.float32)
-        for at, curves in enumerate(self.columns):
-            pooled[at] = soft_maximum(curves.of(measures[at]))
-        pooled[DISTANT:] = measures.joint
-        return pooled
-
     def _rebuild(self) -> None:
+        self._by_column = _stacked(self.columns)
         trusts = np.full(N_WITNESSES, self.trust)
         trusts[RELATED] = 1
         self._weights = self.weights * trusts / (self.weights @ trusts)
@@ -105,6 +97,58 @@ class Evidence(Storable):
         require(len(self.columns) == len(_LEAST_RISES) and 0 < self.trust <= 1, "evidence")
         require(len(self.pooled.knots) == N_WITNESSES, "evidence")
         require(self.weights.shape == self.onsets.shape == (N_WITNESSES,), "evidence")
+
+
+def _stacked(curves: list[Surprises]) -> tuple[np.ndarray, ...]:
+    """Their knots, steps and tails, for one call of a kernel."""
+    parts = ((each.knots, each.step, each.tails) for each in curves)
+    return tuple(np.array(part) for part in zip(*parts, strict=True))
+
+
+@kernel
+def _pool(
+    sparsity: np.ndarray,
+    rarity: np.ndarray,
+    relation: np.ndarray,
+    joint: np.ndarray,
+    knots: np.ndarray,
+    steps: np.ndarray,
+    tails: np.ndarray,
+) -> np.ndarray:
+    """Each witness's measure. Those of the columns become surprises in place."""
+    pooled = np.empty((N_WITNESSES, joint.shape[1]), dtype=np.float32)
+    for at in range(N_WITNESSES):
+        if at < DISTANT:
+            cells = sparsity if at == SPARSE else rarity if at == RARE else relation
+            apply_curves(cells, knots[at], steps[at], tails[at])
+        amounts = soft_maximum(cells) if at < DISTANT else joint[at - DISTANT]
+        for row in range(len(amounts)):
+            pooled[at, row] = amounts[row]
+    return pooled
+
+
+@kernel
+def _surprises(
+    sparsity: np.ndarray,
+    rarity: np.ndarray,
+    relation: np.ndarray,
+    joint: np.ndarray,
+    knots: np.ndarray,
+    steps: np.ndarray,
+    tails: np.ndarray,
+    pooled_knots: np.ndarray,
+    pooled_step: float,
+    pooled_tails: np.ndarray,
+) -> np.ndarray:
+    first_gaps = np.zeros(rarity.shape[1], dtype=np.float32)
+    for cells in rarity:
+        for row in range(len(cells)):
+            first_gaps[row] = np.float32(FIRST_GAP) if cells[row] >= FIRST_GAP else first_gaps[row]
+    surprises = _pool(sparsity, rarity, relation, joint, knots, steps, tails)
+    apply_curves(surprises, pooled_knots, pooled_step, pooled_tails)
+    for row in range(len(first_gaps)):
+        surprises[RARE, row] += first_gaps[row]  # no heavy tail explains it away
+    return surprises
 
 
 @kernel

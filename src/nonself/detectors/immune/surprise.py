@@ -54,7 +54,7 @@ class Surprises(Storable):
 
     def of(self, amounts: np.ndarray) -> np.ndarray:
         """Turn float32 `amounts`, with a row for each measure, into surprises in place."""
-        _apply(amounts, self.knots, self.step, self.tails)
+        apply_curves(amounts, self.knots, self.step, self.tails)
         return amounts
 
     def _check_state(self) -> None:
@@ -71,7 +71,7 @@ def extend(excess: np.float32, shape: np.float32) -> np.float32:
 
 
 @kernel
-def _apply(amounts: np.ndarray, knots: np.ndarray, step: float, tails: np.ndarray) -> None:
+def apply_curves(amounts: np.ndarray, knots: np.ndarray, step: float, tails: np.ndarray) -> None:
     zero, rise = np.float32(0), np.float32(step)
     slopes = np.empty(_STEPS, dtype=np.float32)
     for measure in range(len(amounts)):
