@@ -1,6 +1,6 @@
-"""What an output can copy from the table that it repeats: lines of text, or Parquet columns.
+"""The lines of text that an output can copy from the table that it repeats.
 
-Spelling or compressing the input's cells again would take longer than scoring them.
+Spelling the input's cells again would take longer than scoring them.
 """
 
 from collections import deque
@@ -10,43 +10,34 @@ from typing import NamedTuple
 import polars as pl
 
 from nonself.io.cells import Cells, Lines, stack
-from nonself.io.endings import is_parquet, separator_of
+from nonself.io.endings import separator_of
 from nonself.io.formulas import may_need_shield, shield
 from nonself.io.regular import count_empty_cells, count_outside_text, is_padded, may_be_untidy
 from nonself.io.request import OnBlock
-from nonself.io.sources import Part, is_stream, list_parts
-from nonself.io.stored import StoredColumns
 
 _BLOCKS_AHEAD = 8  # more than are ever between the reader and the writer
 
 
 class Rows(NamedTuple):
-    """A batch to write. Of the columns in `names`, `frame` lacks those that are copied."""
+    """A batch to write. Of the columns in `names`, `frame` lacks those that `lines` hold."""
 
     names: list[str]
     frame: pl.DataFrame
     lines: bytes = b""
-    stored: StoredColumns | None = None
 
 
 class Original:
     """Goes between the reader of a table, and the writer of all its rows with more columns."""
 
     def __init__(self) -> None:
-        self._stored: StoredColumns | None = None
         self._separator: str | None = None
-        self._parts: list[Part] = []
         self._blocks: deque[tuple[int, int, bytes]] = deque()
         self._n_rows = 0
 
-    def start(self, path: Path, output: Path) -> None:
-        """Call this before `path` is read."""
-        self._stored, self._parts, self._n_rows = None, [], 0
-        self._separator = separator_of(output)
+    def start(self, output: Path) -> None:
+        """Call this before the table is read."""
+        self._separator, self._n_rows = separator_of(output), 0
         self._blocks = deque(maxlen=_BLOCKS_AHEAD)
-        if is_parquet(output) and not is_stream(path):
-            parts = [Part(part) for part in list_parts(path)]
-            self._parts = parts if all(part.kind == "parquet" for part in parts) else []
 
     @property
     def on_block(self) -> OnBlock | None:
@@ -70,14 +61,7 @@ class Original:
             start, n_rows, text = self._blocks.popleft()
             if (start, n_rows) == (first, frame.height):
                 return Rows(names, scored[:, frame.width :], text)
-        if self._parts and frame.height:
-            unrenamed = [old for old, new in zip(frame.columns, names, strict=False) if old == new]
-            stored = StoredColumns(self._parts, frame[unrenamed])
-            self._stored = stored if stored.types else None
-        self._parts = []
-        return Rows(
-            names, scored.drop(self._stored.types if self._stored else ()), b"", self._stored
-        )
+        return Rows(names, scored)
 
 
 def _is_plain(lines: Lines, frame: pl.DataFrame) -> bool:

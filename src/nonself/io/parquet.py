@@ -4,14 +4,12 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.io.cells import Cells, as_written, check_width
-from nonself.io.footer import Footer
 from nonself.io.kinds import Kinds
 from nonself.io.layout import UNNAMED, match_names
 from nonself.io.request import Request
@@ -39,7 +37,7 @@ def parquet_batches(parts: list[Part], request: Request) -> Iterator[pl.DataFram
     for part, scan in zip(parts, scans, strict=True):
         with naming(part.name), _damage():
             n_rows = scan.select(pl.len()).collect().item()
-            for start, frame in _slices(scan, _cuts(part, n_rows, height), height):
+            for start, frame in _slices(scan, n_rows, height):
                 frame = frame[shared.columns]
                 if frame.schema != shared.schema:
                     frame = frame.cast(shared.schema)
@@ -47,29 +45,15 @@ def parquet_batches(parts: list[Part], request: Request) -> Iterator[pl.DataFram
                 yield _as_requested(frame, start, kinds)
 
 
-def _cuts(part: Part, n_rows: int, height: int) -> list[int]:
-    """Where reads begin and end. Each decodes much of every group of rows that it touches."""
-    try:
-        with part.path.open("rb") as file:
-            sizes = [size for size, _ in Footer(file).groups()]
-    except ValueError, LookupError:
-        sizes = []
-    cuts, end = [0], 0
-    for size in sizes if sum(sizes) == n_rows else [n_rows]:
-        if end + size - cuts[-1] > height and end > cuts[-1]:
-            cuts.append(end)
-        end += size
-        cuts += range(cuts[-1], end, _BATCHES_AT_ONCE * height)[1:]
-    return [*cuts, n_rows]
+def _slices(scan: pl.LazyFrame, n_rows: int, height: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Batches, each with the number of rows before it.
 
-
-def _slices(scan: pl.LazyFrame, cuts: list[int], height: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Batches of about `height` rows, each with the number of rows before it."""
-    for start, end in pairwise(cuts):
-        frame = scan.slice(start, end - start).collect()
-        step = -(-frame.height // max(1, round(frame.height / height))) or 1
-        for at in range(0, max(frame.height, 1), step):
-            yield start + at, frame[at : at + step]
+    Several are read at once, as a read decodes much of every group of rows that it touches.
+    """
+    for start in range(0, max(n_rows, 1), _BATCHES_AT_ONCE * height):
+        frame = scan.slice(start, _BATCHES_AT_ONCE * height).collect()
+        for at in range(0, max(frame.height, 1), height):
+            yield start + at, frame[at : at + height]
 
 
 def _scan(part: Part) -> pl.LazyFrame:

@@ -10,7 +10,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,6 @@ from nonself.io.endings import ENDINGS, ending_of, is_parquet, separator_of
 from nonself.io.formulas import shield
 from nonself.io.original import Rows
 from nonself.io.sources import FilePath, is_from_spreadsheet, list_parts
-from nonself.io.stored import Joiner, StoredColumns
 from nonself.persist.atomic import replacing
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limits, less the header
@@ -178,33 +177,6 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
 
 @contextmanager
 def _parquet(draft: Path) -> Iterator[Write]:
-    """The first batch tells whether columns are copied."""
-    with ExitStack() as stack:
-        opened: list[Write] = []
-
-        def write(rows: Rows) -> None:
-            if not opened:
-                opener = (
-                    _copying(draft, rows.stored, rows.names) if rows.stored else _encoding(draft)
-                )
-                opened.append(stack.enter_context(opener))
-            opened[0](rows)
-
-        yield write
-        if not opened:
-            stack.enter_context(_encoding(draft))
-
-
-@contextmanager
-def _copying(draft: Path, stored: StoredColumns, names: list[str]) -> Iterator[Write]:
-    with draft.open("wb") as file:
-        joiner = Joiner(file, stored, names)
-        yield lambda rows: joiner.write(rows.frame)
-        joiner.finish()
-
-
-@contextmanager
-def _encoding(draft: Path) -> Iterator[Write]:
     # Polars cannot append to a Parquet file, so the batches wait on disk beside it.
     with tempfile.TemporaryDirectory(".part", draft.stem, dir=draft.parent) as folder:
         parts: list[Path] = []

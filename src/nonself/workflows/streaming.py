@@ -44,7 +44,7 @@ class Layout:
         layout = cls(output, keep, source.text, source.path)
         if keep is None and source.scheduler is None:
             layout._original = source.original
-            source.original.start(source.path, output)
+            source.original.start(output)
         return layout
 
     def rows(self, frame: pl.DataFrame, assessed: Mapping[str, Any]) -> Rows:
