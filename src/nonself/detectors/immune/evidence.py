@@ -99,10 +99,11 @@ class Evidence(Storable):
         require(self.weights.shape == self.onsets.shape == (N_WITNESSES,), "evidence")
 
 
-def _stacked(curves: list[Surprises]) -> tuple[np.ndarray, ...]:
+def _stacked(curves: list[Surprises]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Their knots, steps and tails, for one call of a kernel."""
     parts = ((each.knots, each.step, each.tails) for each in curves)
-    return tuple(np.array(part) for part in zip(*parts, strict=True))
+    knots, steps, tails = map(np.array, zip(*parts, strict=True))
+    return knots, steps, tails
 
 
 @kernel
