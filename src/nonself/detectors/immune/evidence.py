@@ -54,7 +54,8 @@ class Evidence(Storable):
     def __init__(self, held_out: Measures, trust: float, suspect_share: float = 0.0) -> None:
         by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
         self.columns = [Surprises(amounts, rise, suspect_share) for amounts, rise in by_column]
-        pooled = _pool(*(amounts.copy() for amounts in held_out), *_stacked(self.columns))
+        copies = Measures(*(amounts.copy() for amounts in held_out))
+        pooled = _pool(*copies, *_stacked(self.columns))
         rises = _LEAST_POOLED_RISES.copy()
         # Rarities come in steps, and the whole model's highest step lies above those of its folds.
         rises[RARE] = rises[RARE].clip(least_rise(pooled[RARE]))
