@@ -24,7 +24,7 @@ def test_the_solver_matches_scikit_learn_and_keeps_its_bounds():
     rng = np.random.default_rng(0)
     design, weights = rng.normal(size=(500, 3)), rng.random(500)
     failed = rng.random(500) < expit(design @ [1, -1, 0.3])
-    peer = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-9).fit(design, failed, weights)
+    peer = LogisticRegression(alpha=2, fit_intercept=False, tol=1e-9).fit(design, failed, weights)
     assert_allclose(fit_logit(design, failed, weights, (0, 2, -np.inf)), peer.coef_[0], atol=0.01)
     assert fit_logit(design, failed, weights, (0, 2, 0))[1] == 0
 

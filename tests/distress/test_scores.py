@@ -96,7 +96,7 @@ def test_the_three_methods_match_their_peers():
     y = X[:, 0] - X[:, 1] / 10 + rng.normal(size=400) > 5.5
     for method, peer in [
         ("discriminant", LinearDiscriminantAnalysis()),
-        ("logit", LogisticRegression(C=1e9, tol=1e-9, solver="newton-cholesky")),
+        ("logit", LogisticRegression(alpha=1e-9, tol=1e-9, solver="newton-cholesky")),
     ]:
         peer.fit(X, y)
         assert_allclose(fit_weights(X, y, method), [*peer.intercept_, *peer.coef_[0]], 0.02)

@@ -43,7 +43,10 @@ def test_the_headline_counts_are_the_detectors_own(write, detector, new_rows):
     assert "Expected by chance 3.4 " in words
     assert f"kind {verdicts['overheating']} and {verdicts['unknown']} of an unknown" in words
     assert "More alarms than chance explains" in words
-    assert re.search(r"as their first reason. flow 2\d heat 1\d", words)
+    alarms = new_rows.filter(detector.predict(new_rows) == -1)
+    first = Counter(reasons[0].column for reasons in detector.explain(alarms))
+    assert f"as their first reason. flow {first['flow']} heat {first['heat']} " in words
+    assert first["flow"] >= 25 and first["heat"] >= 15  # as planted
 
 
 def test_normal_rows_are_put_down_to_chance(write, detector, make_readings):

@@ -143,7 +143,7 @@ def fit_weights(values: np.ndarray, failed: np.ndarray, method: str) -> np.ndarr
         solver = (
             LinearDiscriminantAnalysis(solver="lsqr")
             if method == "discriminant"
-            else LogisticRegression(C=1 / _RIDGE, solver="newton-cholesky", tol=1e-8)
+            else LogisticRegression(alpha=_RIDGE, solver="newton-cholesky", tol=1e-8)
         ).fit(standard, failed)
         constant, weights = solver.intercept_[0], solver.coef_[0]
     return np.append(constant - weights @ (centre / scale), weights / scale)

@@ -41,7 +41,8 @@ class Periods:
         ends = np.array([period.end for period in periods], dtype="datetime64[D]")
         dated = ends[~np.isnat(ends)]
         if (dated == dated.astype("datetime64[M]")).all():  # months, as spreadsheets store them
-            ends = (ends.astype("datetime64[M]") + 1).astype("datetime64[D]") - 1
+            next_months = ends.astype("datetime64[M]") + np.timedelta64(1, "M")
+            ends = next_months.astype("datetime64[D]") - np.timedelta64(1, "D")
         return cls(
             np.array([period.year or np.nan for period in periods], dtype=float),
             ends,
