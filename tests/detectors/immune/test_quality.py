@@ -50,13 +50,21 @@ def beside_a_tight_cluster(rng, n_rows, is_odd):
     return np.where(is_wide, 2 * noise, spots + noise * (0.25 if is_odd else 0.01))
 
 
-# Without its witness, each table falls below its floor.
+def hidden_in_training(rng, n_rows, is_odd):
+    """A few rows of the odd kind are among the normal ones, and become cells."""
+    rows = rng.normal(size=(n_rows, 32))
+    is_shifted = rng.random((n_rows, 1)) < (1 if is_odd else 0.015)
+    return np.where(is_shifted, 0.8 * rows + 1.3, rows)
+
+
+# Without any one of the first seven witnesses, some table falls below its floor.
 FLOORS = {
     thin_spot: 0.7,
     new_value: 0.99,
     broken_line: 0.99,
-    off_the_beaten_track: 0.915,
-    beside_a_tight_cluster: 0.72,
+    off_the_beaten_track: 0.925,
+    beside_a_tight_cluster: 0.765,
+    hidden_in_training: 0.6,
 }
 
 

@@ -201,5 +201,6 @@ def combine(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
             + remote * remoteness
         )
         scores[1, row] = measures[row, WHITENED] * local / (measures[row, RADIUS] + least_radius)
+        # Capped for the same reason: a rare cluster may have no hub.
         scores[2, row] = min(measures[row, HUBS] * hubs, _HUBS_CAP + 2 * scores[0, row])
     return scores
