@@ -2,6 +2,8 @@
 
 import numpy as np
 import polars as pl
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 
 from nonself.distress import compare
 from nonself.distress.models.splits import make_splits
@@ -29,3 +31,24 @@ def test_ailing_firms_do_not_blind_the_detectors(firms):
     table = compare(firms, "Failed", folds=1, random_state=0).table
     for method in ("Negative selection", "Positive selection"):
         assert table.filter(method=method)["auroc"].item() > 0.7
+
+
+def test_a_sample_of_a_long_table_gets_the_folds_of_a_long_one():
+    failed, rng = np.arange(1_000) % 10 == 0, np.random.default_rng(0)
+    counts = [
+        len(make_splits(failed, np.arange(1_000), None, None, None, rng, n_rows).pairs)
+        for n_rows in (1_000, 200_000)
+    ]
+    assert counts == [5, 3]
+
+
+def test_the_logistic_regression_matches_its_peer():
+    rng = np.random.default_rng(0)
+    values = rng.random((3_000, 3))
+    failed = 8 * values[:, 0] - 4 * values[:, 1] + rng.logistic(size=3_000) > 4
+    years = 2020 + (np.arange(3_000) >= 2_000)
+    table = pl.DataFrame(values, schema=list("abc")).with_columns(year=years)
+    found = compare(table, failed, folds=1, test_from=2021, random_state=0)
+    peer = LogisticRegression().fit(values[:2_000], failed[:2_000])
+    chances = found.judged["Logistic regression"].probability
+    assert_allclose(chances, peer.predict_proba(values[2_000:])[:, 1], atol=0.04)

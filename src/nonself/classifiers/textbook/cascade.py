@@ -214,9 +214,8 @@ class SelectionCascade(BaseClassifier):
             ]
             drawn = self._draw(rest[0], rest[1], rng)
             apart = pairwise(drawn.points, held, self.space_.order)
-            distances.append(
-                [_mean_of_least(apart[drawn.survivors(*radii)], self.n_neighbors) for radii in grid]
-            )
+            survivors = np.array([drawn.survivors(*radii) for radii in grid])
+            distances.append(_means_of_least(apart, survivors, self.n_neighbors))
             is_matched.append(np.arange(len(held)) >= len(out[0]))
         return np.concatenate(distances, axis=1).T, np.concatenate(is_matched)
 
@@ -270,8 +269,17 @@ def _radii(drawn: _Candidates) -> list[tuple[float, float]]:
     return [radii for flags, radii in kept.items() if any(flags)] or [(-1.0, positive[0])]
 
 
-def _mean_of_least(distances: np.ndarray, k: int) -> np.ndarray:
-    if k == 1 or not len(distances):
-        return distances.min(axis=0, initial=np.inf)
-    k = min(k, len(distances))
-    return np.partition(distances, k - 1, axis=0)[:k].mean(axis=0)
+def _means_of_least(distances: np.ndarray, sets: np.ndarray, k: int) -> list[np.ndarray]:
+    """For each of the `sets` of rows, the mean of each column's `k` least distances."""
+
+    def least(rows: np.ndarray) -> np.ndarray:
+        return np.partition(rows, k - 1, axis=0)[:k] if len(rows) > k else rows
+
+    # The sets overlap, so rows that belong to the same ones are narrowed down together, once.
+    _, firsts, kinds = np.unique(
+        2 ** np.arange(len(sets)) @ sets, return_index=True, return_inverse=True
+    )
+    parts = [least(distances[kinds == kind]) for kind in range(len(firsts))]
+    nearest_rows, members = np.concatenate(parts), sets[:, firsts.repeat(list(map(len, parts)))]
+    none = np.full(distances.shape[1], np.inf, distances.dtype)
+    return [least(nearest_rows[one]).mean(axis=0) if one.any() else none for one in members]

@@ -101,18 +101,20 @@ class FirmFeatures(Storable):
         """For each theme that a firm cannot be judged without, its columns here, if any."""
         return [columns for theme in ESSENTIAL if (columns := of_theme(self.figures, theme))]
 
-    def values(self, statements: Statements, reader: str = "the model") -> np.ndarray:
+    def values(
+        self, statements: Statements, reader: str = "the model", rows: Any = slice(None)
+    ) -> np.ndarray:
         """A row for each firm-year. A category stands as its position, as in a `Schema`."""
-        rest = self.others.read(statements.table, reader) if self.others else None
+        rest = self.others.read(statements.table, reader)[rows] if self.others else None
         if not self.figures and rest is not None:
             return rest
-        columns = np.empty((len(self.names), statements.n_rows))
+        columns = np.empty((len(self.names), len(np.arange(statements.n_rows)[rows])))
         for at, name in enumerate(self.figures):
-            columns[at] = statements[name]
+            columns[at] = statements[name][rows]
         if rest is not None:
             columns[len(self.figures) :] = rest.T
         for at in self.amounts:
-            assets = statements["total_assets"]
+            assets = statements["total_assets"][rows]
             columns[len(self.figures) + at] /= np.where(assets > 0, assets, np.nan)
         return columns.T
 

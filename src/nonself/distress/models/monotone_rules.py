@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -103,6 +104,9 @@ class _Search:
         self._squares = self._degrees**2
         self._columns = np.array([one.column for one in offered])
         self._target, self._longest = target, longest
+        # The beams of one round mostly come again in the next, when one known rule has changed.
+        self._sizes: dict[Rule, np.ndarray] = {}
+        self._products: dict[tuple[Rule, Rule | None], np.ndarray] = {}
 
     def run(self, most: int) -> list[Rule]:
         rules: list[Rule] = []
@@ -131,31 +135,43 @@ class _Search:
 
     def _best(self, rules: list[Rule], rivals: list[Rule]) -> Rule | None:
         """The best rule to join `rules`, by a beam search that also tries the `rivals`."""
-        known = np.array([self._strength(rule) for rule in [(), *rules]], dtype=float)
-        axes = np.linalg.qr(known.T)[0].T
-        left = self._target - (axes @ self._target) @ axes
-        probes = np.vstack([left, axes]).astype(np.float32)
+        known: dict[Rule | None, np.ndarray] = {one: self._strength(one) for one in [(), *rules]}
+        known[None] = self._target.astype(np.float32)
+        # This turns the known rules into axes, and the target into what they leave of it.
+        triangle = np.linalg.qr(np.array(list(known.values()), dtype=float).T, mode="r")
+        triangle[-1, -1] = 1
+        turn = np.linalg.pinv(triangle).T
         best, most = None, 0.0
         beam: list[Rule] = [()]
         for length in range(1, self._longest + 1):
             beam += [rule[:-1] for rule in rivals if len(rule) == length > 1]
-            gains = np.array([self._gains(rule, probes) for rule in beam])
+            gains = self._gains(beam, known, turn)
             order = np.argsort(-gains, axis=None, kind="stable")[: _BEAM * length]
             places = [divmod(at, gains.shape[1]) for at in order.tolist() if gains.flat[at] > 0]
             if not places:
                 break
             longer = (tuple(sorted((*beam[parent], last))) for parent, last in places)
             beam = list(dict.fromkeys(longer))[:_BEAM]
-            if (worth := gains.max() / len(left) - _LEAST_GAIN * length) > most:
+            if (worth := gains.max() / len(self._target) - _LEAST_GAIN * length) > most:
                 best, most = beam[0], worth
         return best
 
-    def _gains(self, rule: Rule, probes: np.ndarray) -> np.ndarray:
-        """How far the squared error falls with `rule` and each further condition, if that adds."""
-        strength = self._strength(rule)
-        slopes, *overlaps = (probes * strength) @ self._degrees.T
-        sizes = self._squares @ strength**2
-        novelty = sizes - np.square(overlaps).sum(axis=0)
-        is_open = novelty > _LEAST_NOVELTY * sizes
-        is_open &= (slopes > 0) & ~np.isin(self._columns, self._columns[list(rule)])
+    def _gains(
+        self, beam: list[Rule], known: dict[Rule | None, np.ndarray], turn: np.ndarray
+    ) -> np.ndarray:
+        """How far the squared error falls with each rule and a further condition, if that adds."""
+        strengths = {rule: self._strength(rule) for rule in beam}
+        if pairs := [pair for pair in product(strengths, known) if pair not in self._products]:
+            found = (
+                np.array([strengths[rule] * known[one] for rule, one in pairs]) @ self._degrees.T
+            )
+            self._products.update(zip(pairs, found, strict=True))
+        if fresh := [rule for rule in strengths if rule not in self._sizes]:
+            found = np.square([strengths[rule] for rule in fresh]) @ self._squares.T
+            self._sizes.update(zip(fresh, found, strict=True))
+        turned = turn @ [[self._products[rule, one] for one in known] for rule in beam]
+        slopes, sizes = turned[:, -1], np.array([self._sizes[rule] for rule in beam])
+        novelty = sizes - np.square(turned[:, :-1]).sum(axis=1)
+        is_open = (novelty > _LEAST_NOVELTY * sizes) & (slopes > 0)
+        is_open &= [(self._columns != self._columns[list(x), None]).all(axis=0) for x in beam]
         return np.divide(slopes**2, novelty, out=np.zeros_like(slopes), where=is_open)

@@ -1,13 +1,11 @@
 """A classic score with new weights, estimated on the user's firms by its author's method."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_ndtr, logit
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit, log_ndtr, logit
 
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice
@@ -133,30 +131,49 @@ class RefittedScore(RiskModel):
 
 
 def fit_weights(values: np.ndarray, failed: np.ndarray, method: str) -> np.ndarray:
-    """The constant, then a weight for each column."""
+    """The constant, then a weight for each column.
+
+    scikit-learn's linear models would take longer to import than a comparison spends in here.
+    """
     centre, scale = values.mean(axis=0), values.std(axis=0)
     scale[scale == 0] = 1
     standard = (values - centre) / scale
-    if method == "probit":
-        constant, weights = _probit(standard, failed)
-    else:
-        solver = (
-            LinearDiscriminantAnalysis(solver="lsqr")
-            if method == "discriminant"
-            else LogisticRegression(alpha=_RIDGE, solver="newton-cholesky", tol=1e-8)
-        ).fit(standard, failed)
-        constant, weights = solver.intercept_[0], solver.coef_[0]
+    constant, weights = (
+        _discriminant(standard, failed)
+        if method == "discriminant"
+        else _likeliest(standard, failed, _probit if method == "probit" else _logit)
+    )
     return np.append(constant - weights @ (centre / scale), weights / scale)
 
 
-def _probit(values: np.ndarray, failed: np.ndarray) -> tuple[float, np.ndarray]:
-    """The rows are signed so that a higher index is always more likely."""
+def _discriminant(values: np.ndarray, failed: np.ndarray) -> tuple[float, np.ndarray]:
+    """Fisher's: the log odds, were both classes normal with one covariance."""
+    sound, fallen = (values[side].mean(axis=0) for side in (~failed, failed))
+    within = values - np.where(failed[:, None], fallen, sound)
+    weights = np.linalg.lstsq(within.T @ within / len(values), fallen - sound)[0]
+    return logit(failed.mean()) - weights @ (fallen + sound) / 2, weights
+
+
+def _probit(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    logs = log_ndtr(index)
+    return logs, np.exp(-(index**2) / 2 - logs) / np.sqrt(2 * np.pi)
+
+
+def _logit(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return -np.logaddexp(0, -index), expit(-index)
+
+
+def _likeliest(
+    values: np.ndarray,
+    failed: np.ndarray,
+    link: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+) -> tuple[float, np.ndarray]:
+    """`link` gives the log probability at an index, and its slope."""
+    # The rows are signed so that a higher index is always more likely.
     signed = np.column_stack([np.ones(len(values)), values]) * np.where(failed, 1, -1)[:, None]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        index = signed @ weights
-        logs = log_ndtr(index)
-        slope = np.exp(-(index**2) / 2 - logs) / np.sqrt(2 * np.pi)
+        logs, slope = link(signed @ weights)
         return _RIDGE * weights @ weights / 2 - logs.sum(), _RIDGE * weights - slope @ signed
 
     found = minimize(loss, np.zeros(signed.shape[1]), jac=True, method="L-BFGS-B", tol=1e-12).x

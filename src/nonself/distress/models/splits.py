@@ -12,8 +12,9 @@ from nonself.distress.models.labels import Labels
 from nonself.distress.statements.statements import Statements
 from nonself.stats.splits import deal_folds
 
+MANY_ROWS = 10_000
+
 _TESTED_SHARE = 1 / 3
-_MANY_ROWS = 10_000
 
 
 class Splits(NamedTuple):
@@ -37,8 +38,9 @@ def learnable(statements: Statements, features: FirmFeatures, labels: Labels) ->
     """The rows whose outcome is known. The others still serve as someone's year before."""
     firms = firm_codes(statements.firms, statements.n_rows)
     timing = statements.years, labels.ahead, labels.watched
-    rows = FirmYears(features.values(statements), labels.failed, firms, *timing)
-    return rows if labels.known.all() else rows.take(labels.known)
+    known = slice(None) if labels.known.all() else labels.known
+    parts = (None if part is None else part[known] for part in (labels.failed, firms, *timing))
+    return FirmYears._make([features.values(statements, rows=known), *parts])
 
 
 def firm_codes(firms: np.ndarray | None, n_rows: int) -> np.ndarray:
@@ -56,16 +58,18 @@ def make_splits(
     n_folds: int | None,
     test_from: int | None,
     rng: np.random.Generator,
+    n_rows: int = 0,
 ) -> Splits:
     """Each fold of firms is tested in the late years, by a model of the other firms' early years.
 
-    One fold splits by time alone.
+    One fold splits by time alone. If the rows are a sample, `n_rows` is the size of their table.
     """
     has_firms = np.bincount(firms).max() > 1
     if years is not None and test_from is None:
         test_from = _first_tested_year(years[failed])
     if n_folds is None:
-        n_folds = 1 if test_from and not has_firms else 3 if len(failed) > _MANY_ROWS else 5
+        is_long = max(len(failed), n_rows) > MANY_ROWS
+        n_folds = 1 if test_from and not has_firms else 3 if is_long else 5
     check_count("folds", n_folds, least=2 if test_from is None else 0)
     early = late = np.ones(len(failed), dtype=bool)
     parts = []

@@ -14,7 +14,7 @@ from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.labels import Labels, read_labels
 from nonself.distress.models.leaks import LeakWarning
 from nonself.distress.models.measures import Z_95, error_rates, mean_and_error, placements
-from nonself.distress.models.splits import firm_codes, learnable, make_splits
+from nonself.distress.models.splits import MANY_ROWS, firm_codes, learnable, make_splits
 from nonself.distress.models.warning import review
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
@@ -24,7 +24,6 @@ from nonself.kernels.threads import count_workers
 
 _ENOUGH_FAILURES = 1_000  # for an AUROC within about 0.01
 _MOST_CELLS = 5_000_000
-_LONG = 10_000  # rows
 _ENOUGH_TESTED = 300  # failures, past which the further folds of a long table add little but time
 _MEASURES = (
     *("auroc", "auroc_low", "auroc_high", "missed_failures", "false_alarms", "error_sum", "brier"),
@@ -136,10 +135,11 @@ def compare(
     if not labels.failed.any():
         raise InputError("A comparison needs failed firms, and every row is sound.")
     features, rng = FirmFeatures.choose(statements, mapping), np.random.default_rng(random_state)
+    n_known = int(labels.known.sum())
     labels, sampled = _within_budget(statements, labels, len(features.names), rng)
     sample = learnable(statements, features, labels)
-    splits = make_splits(sample.failed, sample.firms, sample.years, folds, test_from, rng)
-    is_long = statements.n_rows > _LONG
+    splits = make_splits(sample.failed, sample.firms, sample.years, folds, test_from, rng, n_known)
+    is_long = statements.n_rows > MANY_ROWS
     if is_long and folds is None:
         splits = splits.until(_ENOUGH_TESTED, sample.failed)
     leaks, notes = review(statements, labels, features, sample)

@@ -8,9 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
-from scipy.stats import rankdata
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
 
 from nonself.checks.errors import InputError
 from nonself.classifiers import ClonalClassifier, SelectionCascade
@@ -19,6 +17,7 @@ from nonself.data.spaces import learn_space
 from nonself.detectors import NegativeSelection, PositiveSelection
 from nonself.distress.models.features import FirmFeatures, fill_at_random
 from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.logit import fit_logit
 from nonself.distress.models.measures import most_telling
 from nonself.distress.models.refitted import REFITS, RefittedScore, fit_weights
 from nonself.distress.models.risk_model import RiskModel
@@ -31,11 +30,12 @@ from nonself.distress.statements.items import words
 from nonself.distress.statements.statements import Statements
 
 MODEL = "Early warning"
-QUICK_LINEAGES = 3
+QUICK_LINEAGES = 2
 
 _MOST_OF_A_CLASS = 3_000
 _MOST_COLUMNS, _MOST_FOR_DISTANCES = 100, 16
 _AILING = 0.25
+_CELLS = 300, 1_000  # the fewest and the most, on a long table
 
 
 class RivalScores(NamedTuple):
@@ -81,6 +81,10 @@ class Rivals:
         self._sides, self._is_long, self.is_hurried = risky_sides(features, None), is_long, False
         settings: dict[str, Any] = {"random_state": seed}
         cascade = partial(SelectionCascade, self_label=False, **settings)
+        clonal = ClonalClassifier(**settings)
+        if is_long:  # few failures are described as well by few cells, in less time
+            clonal.max_cells = n_cells = int(np.clip(sample.failed.sum(), *_CELLS))
+            cascade = partial(cascade, n_candidates=2 * n_cells)
         self.methods: dict[str, Method] = {
             **{score.title: partial(self._published, name) for name, score in SCORES.items()},
             # The emerging-market score is Z'' and a constant, so it has no refit of its own.
@@ -101,7 +105,7 @@ class Rivals:
             "Positive, then negative": partial(
                 self._classifier, cascade(order="positive-negative")
             ),
-            "Clonal selection": partial(self._classifier, ClonalClassifier(**settings)),
+            "Clonal selection": partial(self._classifier, clonal),
             "Logistic regression": self._logistic,
             "Scorecard": self._scorecard,
             MODEL: lambda train, test: _judge(self._early_warning(train), sample.values[test]),
@@ -134,7 +138,7 @@ class Rivals:
     def _refitted(self, name: str, train: np.ndarray, test: np.ndarray) -> RivalScores:
         self._require(REFITS[name][2])
         features = FirmFeatures(None, REFITS[name][2])
-        rows = self._sample._replace(values=features.values(self._statements)[self._labelled])
+        rows = self._sample._replace(values=features.values(self._statements, rows=self._labelled))
         model = RefittedScore(name, random_state=self._seed).fit_rows(features, rows.take(train))
         return _judge(model, rows.values[test])
 
@@ -191,7 +195,7 @@ class Rivals:
         # Ailing firms crowd where failures lie. As part of self they would make those look normal.
         is_self = ~failed
         if sides.any():
-            weakness = rankdata(table.values[is_self], axis=0) @ sides
+            weakness = sides @ [_ranks(np.sort(one), one) for one in table.values[is_self].T]
             is_self[is_self] = weakness <= np.quantile(weakness, 1 - _AILING)
         own, rest = (
             Coded(table.values[rows], table.names, table.categories) for rows in (is_self, ~is_self)
@@ -216,9 +220,13 @@ class Rivals:
         schema = Schema(table)
         values = schema.read(table)
         space = learn_space(values, schema, "euclidean", "rank", 2)
-        model = LogisticRegression(max_iter=500).fit(space.transform(values), failed)
-        chances = model.predict_proba(space.transform(schema.read(tested)))
-        return self._shifted(chances[:, 1], failed.mean(), train)
+        known, asked = (space.transform(rows) for rows in (values, schema.read(tested)))
+        centre = known.mean(axis=0)
+        design = np.column_stack([np.ones(len(known)), known - centre])
+        precision = np.append(0, np.ones(len(centre)))  # the constant alone is not shrunk
+        weights = fit_logit(design, failed, np.ones(len(known)), (0, precision, -np.inf))
+        chances = expit(weights[0] + (asked - centre) @ weights[1:])
+        return self._shifted(chances, failed.mean(), train)
 
     def _shifted(self, chances: np.ndarray, learned_rate: float, train: np.ndarray) -> RivalScores:
         """Take probabilities from the rate that they were learned at to the training rows'."""
@@ -232,6 +240,11 @@ def _judge(model: RiskModel, values: np.ndarray) -> RivalScores:
     return RivalScores(evidence, model.chance(evidence), model.warns(values, evidence))
 
 
+def _ranks(ordered: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each score's place among the `ordered`, from 1. Ties share the mean of theirs."""
+    return (ordered.searchsorted(scores) + ordered.searchsorted(scores, "right") + 1) / 2
+
+
 def _calibrate(sound: np.ndarray, failed: np.ndarray, rate: float, risk: np.ndarray) -> np.ndarray:
     """Probabilities for `risk`, from a logit on where the failed rows rank among the sound."""
     if min(len(sound), len(failed)) < 2:
@@ -239,8 +252,7 @@ def _calibrate(sound: np.ndarray, failed: np.ndarray, rate: float, risk: np.ndar
     ordered = np.sort(sound)
 
     def normal_scores(scores: np.ndarray) -> np.ndarray:
-        ranks = ordered.searchsorted(scores) + ordered.searchsorted(scores, "right") + 1
-        return ndtri(ranks / (2 * len(ordered) + 2))
+        return ndtri(_ranks(ordered, scores) / (len(ordered) + 1))
 
     known = normal_scores(np.append(sound, failed))[:, None]
     constant, slope = fit_weights(known, np.arange(len(known)) >= len(sound), "logit")
