@@ -142,6 +142,13 @@ def test_new_categories_leave_the_known_codes_alone():
     assert wider.categories == [["EU", "10", "ME", "NA"]]
 
 
+@pytest.mark.parametrize("cell", ["EU", "eu ", "ME", "NA", "", None, np.nan, 10, 11, 1.5])
+def test_one_row_extends_a_schema_as_a_long_table_does(cell):
+    schema = Schema({"x": ["EU", "EU", "10"], "y": [1.0, 2.0, 3.0]})
+    long = schema.extended({"x": [cell] * 3_000, "y": [1.0] * 3_000})
+    assert schema.extended({"y": 1.0, "x": cell}).categories == long.categories
+
+
 def test_a_coded_matrix_is_taken_as_it_is_and_recoded_by_text():
     schema = Schema(Coded(np.array([[0.0, 1], [1, 2]]), ["kind", "id"], [["a", "b"], None]))
     later = Coded(np.array([[5, 0], [6, 1], [7, np.nan]]), ["id", "kind"], [None, ["b", "c"]])

@@ -198,6 +198,8 @@ class Schema(Storable):
 
     def extended(self, table: Any) -> Schema:
         """A schema that also knows the categories of `table`. Known ones keep their codes."""
+        if not self.n_categories.any() or self._knows_categories(table):
+            return self
         columns, wider = Columns(table), copy.copy(self)
         positions = self._locate(columns.keys, columns.width, "the model")
         wider.categories = list(self.categories)
@@ -208,6 +210,19 @@ class Schema(Storable):
             wider.categories[at] = known + new
         wider._rebuild()
         return wider
+
+    def _knows_categories(self, table: Any) -> bool:
+        """Whether `table` is a few rows with plainly nothing new, which spares making a frame."""
+        if type(table) is np.ndarray or not (few := few_rows(table)):
+            return False
+        positions = self._locate(few[0], len(few[0]), "the model")
+        for at in self.n_categories.nonzero()[0].tolist():
+            for cell in (row[positions[at]] for row in few[1]):
+                code = self._read_cell(at, cell)
+                # A word such as "NA" reads as an empty cell, and may yet become a category.
+                if code is None or code == UNSEEN or (code != code and isinstance(cell, str)):
+                    return False
+        return True
 
     def texts(self, table: Any, column: int) -> np.ndarray:
         """The cells of one learned column as the user wrote them, unseen categories included."""
