@@ -21,7 +21,7 @@ MAX_R = 64
 _LANES = 64
 _MEMO_BITS = 16
 _MOST_BINS, _MOST_STEPS = 1 << 27, 1 << 23
-_ROWS_AT_ONCE = 8
+_ROWS_AT_ONCE = 32
 _STEP = np.dtype([("node", np.int32), ("cost", np.float32)], align=True)
 
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, int]  # children, symbols, links, and the roots
@@ -57,11 +57,15 @@ class Automaton(Storable):
     ) -> None:
         self.n_symbols, self.r, self.n_roots = n_symbols, r, length + 1
         # For each place where a string starts, its node is `numbers[places[start]]`.
-        places = own.positions() if length else np.zeros(len(own.codes), np.intp)
+        places = own.positions() if length else np.zeros(len(own.codes), np.int32)
         numbers, keys, counts, n_nodes = np.arange(self.n_roots), [], [], self.n_roots
         for depth in range(r):
-            n_left = _lengthen(places, numbers, own.codes, own.bounds, depth, n_symbols)
-            level, seen, places, numbers = _tally(places[:n_left])
+            # No sort is needed while the keys are dense.
+            is_dense = n_nodes * n_symbols <= min(8 * len(places), _MOST_BINS)
+            bins = np.zeros(n_nodes * n_symbols * is_dense, np.int32)
+            places = places.astype(np.int32 if is_dense else np.int64, copy=False)
+            n_left = _lengthen(places, numbers, own.codes, own.bounds, depth, n_symbols, bins)
+            level, seen, places, numbers = _tally(places[:n_left], bins)
             numbers, n_nodes = numbers + n_nodes, n_nodes + len(level)
             keys.append(level)
             counts.append(seen)
@@ -180,13 +184,13 @@ class Automaton(Storable):
         require(self.n_roots == 1 or ends.max() < self.n_roots, "positions")
 
 
-def _tally(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _tally(keys: np.ndarray, bins: np.ndarray) -> tuple[np.ndarray, ...]:
     """The distinct keys and their counts. Each key's rank among them is `ranks[places]`."""
-    if keys.max(initial=0) > min(8 * len(keys), _MOST_BINS):
+    if not len(bins):
         distinct, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
         return distinct, counts, places, np.arange(len(distinct))
-    counts = np.bincount(keys)  # no sort is needed while the keys are dense
-    return np.flatnonzero(counts), counts[counts > 0], keys, np.cumsum(counts > 0) - 1
+    distinct = np.flatnonzero(bins)
+    return distinct, bins[distinct].astype(np.intp), keys, np.cumsum(bins > 0) - 1
 
 
 @kernel
@@ -197,14 +201,20 @@ def _lengthen(
     bounds: np.ndarray,
     depth: int,
     n_symbols: int,
+    bins: np.ndarray,
 ) -> int:
-    """Turn `places` into the keys of strings one symbol longer, and give how many have room."""
+    """Turn `places` into the keys of strings one symbol longer, and give how many have room.
+
+    The keys are counted in `bins`, if there are any.
+    """
     old = new = 0
     for row in range(len(bounds) - 1):
         following = codes[bounds[row] : bounds[row + 1]][depth:]
         before, after = places[old:], places[new:]
         for at in range(len(following)):
-            after[at] = numbers[before[at]] * n_symbols + following[at]
+            after[at] = numbers[np.uintp(before[at])] * n_symbols + following[at]
+        for at in range(len(following) if len(bins) else 0):
+            bins[np.uintp(after[at])] += 1
         old += len(following) + (0 < depth <= bounds[row + 1] - bounds[row])
         new += len(following)
     return new
@@ -243,17 +253,26 @@ def _tabulate(tree: Tree, arrival: np.ndarray, retreat: np.ndarray, steps: np.nd
 @kernel
 def follow(steps: np.ndarray, codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """The cost of each symbol by a `step_table`. Several rows wait for memory at once."""
-    costs, nodes = np.empty(len(codes), np.float32), np.empty(_ROWS_AT_ONCE, np.int32)
-    for first in range(0, len(bounds) - 1, _ROWS_AT_ONCE):
-        edges, longest = bounds[first : first + _ROWS_AT_ONCE + 1], 0
-        for lane in range(len(edges) - 1):
-            nodes[lane], longest = 0, max(longest, edges[lane + 1] - edges[lane])
-        for position in range(longest):
-            for lane in range(len(edges) - 1):
-                at = edges[lane] + position
-                if at < edges[lane + 1]:
-                    step = steps[nodes[lane], codes[at]]
-                    nodes[lane], costs[at] = step["node"], step["cost"]
+    costs, nodes = np.empty(len(codes), np.float32), np.empty(_ROWS_AT_ONCE, np.uint32)
+    places, ends = np.empty(_ROWS_AT_ONCE, np.uintp), np.empty(_ROWS_AT_ONCE, np.uintp)
+    row = n_lanes = 0
+    while n_lanes or row < len(bounds) - 1:
+        while n_lanes < _ROWS_AT_ONCE and row < len(bounds) - 1:
+            nodes[n_lanes], places[n_lanes], ends[n_lanes] = 0, bounds[row], bounds[row + 1]
+            row, n_lanes = row + 1, n_lanes + 1
+        shortest = np.uintp(len(codes))
+        for lane in range(n_lanes):
+            shortest = min(shortest, ends[lane] - places[lane])
+        for ahead in range(shortest):
+            for lane in range(n_lanes):
+                at = places[lane] + ahead
+                step = steps[nodes[lane], np.uint32(codes[at])]
+                nodes[lane], costs[at] = step["node"], step["cost"]
+        n_lanes, n_used = 0, n_lanes
+        for lane in range(n_used):
+            at, end = places[lane] + shortest, ends[lane]
+            nodes[n_lanes], places[n_lanes], ends[n_lanes] = nodes[lane], at, end
+            n_lanes += at < end
     return costs
 
 

@@ -1,6 +1,7 @@
 """Strings and token lists as one flat array of symbol codes."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -16,6 +17,7 @@ from nonself.persist.archive import Saved, Storable, require
 
 _SEPARATORS = str.maketrans(",;|", "   ")
 _SAMPLE = 2_000
+_LETTERS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -76,17 +78,15 @@ class Alphabet(Storable):
 
     def __init__(self, rows: list[Any], tokens: bool | str, more: Iterable[Any]) -> None:
         self.splits = _holds_tokens(rows) if tokens == "auto" else bool(tokens)
-        found = _distinct(chain(more, chain.from_iterable(self._as_symbols(rows))))
+        text = self._as_text(rows)
+        own = chain.from_iterable(self._as_symbols(rows)) if text is None else _letters(text)
+        found = _distinct(chain(more, own))
         self.symbols = sorted({_spell(symbol) for symbol in found})
         if not self.symbols:
             raise InputError("Every sequence is empty: there is nothing to learn.")
 
     def encode(self, rows: list[Any]) -> Sequences:
-        codes = _Codes(self.symbols)
-        try:
-            text = None if self.splits else "".join(rows)
-        except TypeError:
-            text = None
+        codes, text = _Codes(self.symbols), self._as_text(rows)
         if text is None:
             rows = self._as_symbols(rows)
             try:
@@ -94,11 +94,12 @@ class Alphabet(Storable):
             except TypeError as error:
                 raise InputError("Each token must be a string or a number.") from error
         else:
-            points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.int32)
             letters = [symbol for symbol in self.symbols if len(symbol) == 1]
             table = np.full(max(map(ord, letters), default=0) + 2, len(self.symbols), np.int32)
             table[list(map(ord, letters))] = [codes[letter] for letter in letters]
-            flat = table.take(points, mode="clip")
+            flat = np.empty(len(text), np.int32)
+            for part, points in _code_points(text):
+                table.take(points, mode="clip", out=flat[part])
         return Sequences.of_lengths(flat, np.fromiter(map(len, rows), np.intp, len(rows)))
 
     def excerpt(self, row: Any, start: int, stop: int) -> str:
@@ -109,6 +110,13 @@ class Alphabet(Storable):
     def decode(self, codes: Iterable[int]) -> str:
         is_letters = not self.splits and all(len(symbol) == 1 for symbol in self.symbols)
         return ("" if is_letters else " ").join(self.symbols[code] for code in codes)
+
+    def _as_text(self, rows: list[Any]) -> str | None:
+        """The rows end to end, if all are strings of characters."""
+        try:
+            return None if self.splits else "".join(rows)
+        except TypeError:
+            return None
 
     def _as_symbols(self, rows: list[Any]) -> list[Any]:
         split = _split if self.splits else str
@@ -151,6 +159,20 @@ def read_rows(X: Any, column: str | None) -> tuple[list[Any], str | None]:
     if isinstance(X, np.ndarray):
         return (X[:, 0] if X.shape[1:] == (1,) else X).tolist(), None
     return list(X), None
+
+
+def _code_points(text: str) -> Iterator[tuple[slice, np.ndarray]]:
+    """A part at a time, which stays in the processor's cache."""
+    for start in range(0, len(text), _LETTERS_AT_ONCE):
+        part = slice(start, start + _LETTERS_AT_ONCE)
+        yield part, np.frombuffer(text[part].encode("utf-32-le", "surrogatepass"), dtype=np.int32)
+
+
+def _letters(text: str) -> Iterator[str]:
+    is_seen = np.zeros(sys.maxunicode + 1, dtype=bool)
+    for _, points in _code_points(text):
+        is_seen[points.astype(np.intp)] = True
+    return map(chr, np.flatnonzero(is_seen).tolist())
 
 
 def _split(text: str) -> list[str]:
