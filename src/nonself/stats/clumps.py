@@ -7,7 +7,8 @@ k. In groups it grows faster where the fellows run out, and then slows again.
 import numpy as np
 
 from nonself.data.scaling import robust_scale
-from nonself.kernels.affinity import nearest
+from nonself.kernels.affinity import nearest, pairwise
+from nonself.kernels.threads import map_blocks
 
 _LARGEST, _NEIGHBOURS = 42, 128
 _FEWEST_ROWS, _TRIALS, _MOST_WORK = 200, 300, 2e10
@@ -32,21 +33,25 @@ def find_clumps(
     points = np.nan_to_num((numbers - centre) / spread).clip(-1e9, 1e9).astype(np.float32)
     order = rng.permutation(n_rows)
     tried = order[:_TRIALS]
-    distances, neighbours = (
-        part[:, 1:] for part in nearest(points[tried], points, _NEIGHBOURS + 1)
-    )
+    distances = map_blocks(lambda some: _least_distances(some, points), points[tried], None, 0)
     is_apart = distances[:, 0] > 0
     if is_apart.mean() < 1 - _MOST_TWINS:
         return None
     hump, size = _find_hump(np.log(distances[is_apart]).mean(axis=0, dtype=np.float64))
     by_neighbour, by_chance = (
         (values[tried] == values[others]).mean(axis=0)
-        for others in (neighbours[:, 0], np.roll(tried, 1))
+        for others in (nearest(points[tried], points, 2)[1][:, 1], np.roll(tried, 1))
     )
     is_shared = by_neighbour - by_chance > _SHARED
     if is_shared[is_category].any() or hump < (_HUMP_WITH_CODES if is_shared.any() else _HUMP):
         return None
     return _regions(points, order[: max(n_rows // (_GROUPS_IN_A_REGION * size), 20)])
+
+
+def _least_distances(some: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """From `some` of `points` to their neighbours. `nearest` is slower at keeping so many."""
+    least = np.partition(pairwise(some, points), _NEIGHBOURS)[:, : _NEIGHBOURS + 1]
+    return np.sort(least)[:, 1:]
 
 
 def _find_hump(log_distances: np.ndarray) -> tuple[float, int]:

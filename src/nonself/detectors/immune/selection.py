@@ -22,12 +22,15 @@ def recruit(pool: np.ndarray, alone: np.ndarray, cover: np.ndarray, n_wanted: in
     np.fill_diagonal(gaps, np.inf)
     company = np.where(alone, gaps.min(axis=1), _SAME)
     chosen: list[int] = []
-    while len(chosen) < n_wanted and (stimulated := company < 0.7 * cover).any():
-        leader = int(np.argmax(cover * stimulated))
-        fellows = np.flatnonzero((gaps[leader] < _TIGHT * cover[leader]) & (cover > 0))
-        cluster = [leader, *fellows[: HANDS - 1]]
-        cover = np.minimum(cover, gaps[cluster].min(axis=0))
-        cover[cluster] = 0
+    while len(chosen) < n_wanted:
+        stimuli = cover * (company < 0.7 * cover)
+        if not stimuli[leader := int(stimuli.argmax())]:
+            break
+        fellows = (gaps[leader] < _TIGHT * cover[leader]).nonzero()[0]
+        cluster = [leader, *fellows[cover[fellows] > 0][: HANDS - 1].tolist()]
+        for cell in cluster:
+            cover = np.minimum(cover, gaps[cell])
+            cover[cell] = 0
         chosen += cluster
     return np.array(chosen[:n_wanted], dtype=np.intp)
 
