@@ -121,18 +121,19 @@ class Schema(Storable):
 
     def read(self, table: Any, reader: str = "the model") -> np.ndarray:
         """Give `table` as a C-ordered float64 matrix, which may share its memory: never write."""
-        if type(table) is Coded:
+        if type(table) is np.ndarray:
+            if self.all_numbers and table.shape[1:] == (self.width,) and table.dtype.kind in "fiub":
+                values = np.ascontiguousarray(table, dtype=np.float64)
+                # Numba would compile every kernel again for a read-only array.
+                return values if values.flags.writeable else values.copy()
+        elif type(table) is Coded:
             return self._read_coded(table, reader)
-        if type(table) is not np.ndarray and (few := few_rows(table)):
-            values = self._read_rows(*few, reader)
-            if values is not None:
-                return values
+        elif (few := few_rows(table)) and (read := self._read_rows(*few, reader)) is not None:
+            return read
         columns = Columns(table)
+        if columns.frame is None and type(table) is not np.ndarray:
+            return self.read(columns.array, reader)
         positions = self._locate(columns.keys, columns.width, reader)
-        if self.all_numbers and columns.frame is None and columns.array.dtype.kind in "fiub":
-            values = np.ascontiguousarray(columns.array, dtype=np.float64)
-            # Numba would compile every kernel again for a read-only array.
-            return values if values.flags.writeable else values.copy()
         plain = [
             at
             for at, position in enumerate(positions)

@@ -28,6 +28,11 @@ def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def step_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A larger step that only kernels call, which spares them a way back through Python."""
+    return _compile(function, fastmath=False, no_cpython_wrapper=True)
+
+
 def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that only kernels call, merged into each. It cannot allocate arrays."""
     return _compile(function, fastmath=False, forceinline=True, no_cpython_wrapper=True, _nrt=False)

@@ -109,6 +109,16 @@ def repeat_like(_: Any, value: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def as_floats(_: Any, lanes: Any) -> Any:
+    """Whole numbers as float32."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sitofp(arguments[0], ir.VectorType(_FLOAT, lanes.width))
+
+    return Lanes(lanes.width)(lanes), build
+
+
+@intrinsic
 def any_less(_: Any, left: Any, right: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         flags = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(left.width))
@@ -162,18 +172,42 @@ def tagged(_: Any, lanes: Any, first: Any, mask: Any) -> Any:
     return lanes(lanes, types.int32, types.int32), build
 
 
+@intrinsic
+def tag_of(_: Any, number: Any, mask: Any) -> Any:
+    """The position that `tagged` wrote into a number."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.and_(builder.bitcast(arguments[0], _INTEGER), arguments[1])
+
+    return types.int32(types.float32, types.int32), build
+
+
+def _fold_to_least(builder: Any, vector: Any, width: int) -> Any:
+    def lesser(left: Any, right: Any) -> Any:
+        return builder.select(builder.icmp_signed("<", left, right), left, right)
+
+    folded = _halve(builder, _bits(builder, vector), width, lesser)
+    return builder.bitcast(folded, ir.VectorType(_FLOAT, width))
+
+
 @intrinsic(prefer_literal=True)
 def least(_: Any, lanes: Any, width: Any) -> Any:
     """Fold numbers that are not negative to `width` lanes, each the least of every `width`-th."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def lesser(left: Any, right: Any) -> Any:
-            return builder.select(builder.icmp_signed("<", left, right), left, right)
-
-        folded = _halve(builder, _bits(builder, arguments[0]), width.literal_value, lesser)
-        return builder.bitcast(folded, ir.VectorType(_FLOAT, width.literal_value))
+        return _fold_to_least(builder, arguments[0], width.literal_value)
 
     return Lanes(width.literal_value)(lanes, width), build
+
+
+@intrinsic
+def lowest(_: Any, lanes: Any) -> Any:
+    """The least of numbers that are not negative."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(_fold_to_least(builder, arguments[0], 1), _INTEGER(0))
+
+    return types.float32(lanes), build
 
 
 def _function(name: str, arity: int) -> Any:
@@ -196,6 +230,19 @@ def multiply_add(_: Any, left: Any, right: Any, base: Any) -> Any:
 @intrinsic
 def magnitude(_: Any, lanes: Any) -> Any:
     return lanes(lanes), _function("fabs", 1)
+
+
+@intrinsic
+def magnitude_where(_: Any, lanes: Any, known: Any) -> Any:
+    """As `magnitude`, but 0 in each lane where `known` is NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = _bits(builder, arguments[0])
+        is_known = builder.fcmp_ordered("ord", arguments[1], arguments[1])
+        mask = builder.lshr(builder.sext(is_known, bits.type), bits.type([1] * lanes.width))
+        return builder.bitcast(builder.and_(bits, mask), arguments[0].type)
+
+    return lanes(lanes, lanes), build
 
 
 @intrinsic

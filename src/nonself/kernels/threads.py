@@ -8,6 +8,8 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 
+_FEWEST_ROWS = 64
+
 
 def count_workers(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is one, -1 is every core, -2 all but one."""
@@ -26,7 +28,9 @@ def map_blocks(
 ) -> np.ndarray:
     """Apply `function` to blocks of about `block_cells` cells, and join the answers in order."""
     workers = count_workers(n_jobs)
-    size = max(64, block_cells // max(1, rows[:1].size))
+    if len(rows) <= _FEWEST_ROWS:
+        return function(rows)
+    size = max(_FEWEST_ROWS, block_cells // max(1, rows[:1].size))
     if len(rows) <= size:
         return function(rows)
     blocks = (rows[start : start + size] for start in range(0, len(rows), size))

@@ -18,11 +18,16 @@ class Calibration(Storable):
 
     def __init__(self, scores: np.ndarray) -> None:
         self.scores = np.sort(np.asarray(scores, dtype=np.float64))
+        self._rebuild()
+
+    def allow_for_rounding(self, relative: float, absolute: float) -> None:
+        """Let scores that are this little above a normal row's tie with it. This is not saved."""
+        self._reach = self.scores + relative * np.abs(self.scores) + absolute
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
         """Conformal p-values: the share of normal rows at least as abnormal, the row included."""
         count = len(self.scores)
-        return (count + 1 - self.scores.searchsorted(scores)) / (count + 1)
+        return (count + 1 - self._reach.searchsorted(scores)) / (count + 1)
 
     def rate(self, wanted: float | str) -> float:
         """The false-alarm rate in force: "auto" is 1%, or the smallest that the rows support."""
@@ -42,7 +47,10 @@ class Calibration(Storable):
         """Exactly the scores above this have a p-value of at most the rate."""
         rate, total = self.rate(wanted), len(self.scores) + 1
         allowed = round(rate * total)
-        return float(self.scores[-(allowed - (allowed / total > rate))])
+        return float(self._reach[-(allowed - (allowed / total > rate))])
+
+    def _rebuild(self) -> None:
+        self._reach = self.scores
 
     def _check_state(self) -> None:
         require(self.scores.ndim == 1 and len(self.scores), "calibration")

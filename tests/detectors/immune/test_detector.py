@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
-from nonself import ImmuneDetector, InputError
+from nonself import ImmuneDetector, InputError, load
 from nonself.detectors.immune import binding
 
 
@@ -87,7 +87,8 @@ def test_the_kernel_finds_the_nearest_cell_that_brute_force_finds(model):
     repertoire = model.reference_.portrait.repertoire
     points = model.reference_.points(correlated(500, 1)).clip(*repertoire.bounds[:2])
     exact = cdist(points, repertoire.cells).min(axis=1)
-    found = repertoire.measure(points)[:, binding.NEAREST]
+    cells = repertoire.measure(points)[:, binding.CELL].astype(int)
+    found = np.linalg.norm(points - repertoire.cells[cells], axis=1)
     assert np.isclose(found, exact, rtol=1e-3).mean() > 0.9
     assert (found > exact * 0.999).all()
 
@@ -194,3 +195,15 @@ def test_a_wide_table_shows_its_one_wrong_column():
     odd[0, 77] += 40
     assert model.predict(odd) == -1
     assert model.explain(odd)[0][0].column == "x77"
+
+
+def test_rounding_does_not_move_rows_past_their_equals_in_a_saved_model(tmp_path):
+    rows = np.random.default_rng(0).binomial(1, [0.5, 0.3, 0.2], (3000, 3)).astype(float)
+    fitted(rows).save(tmp_path / "model")
+    calibration = load(tmp_path / "model").calibration_
+    scores = np.unique(calibration.scores)
+    rounded = scores * (1 + 3e-6) + 1e-7
+    assert (calibration.p_values(rounded) == calibration.p_values(scores)).all()
+    assert (rounded > calibration.threshold(0.01)).sum() == (
+        scores > calibration.threshold(0.01)
+    ).sum()

@@ -26,7 +26,7 @@ def test_the_comparison_is_that_of_brute_force(width):
     apart = np.abs(likeness.rank(points, ladder)[:, None] - cell_ranks[bound])
     costs = np.nansum(np.minimum(8 * apart, apart + 0.15), axis=2)
     gaps = np.nansum(np.abs(points[:, None] - cells[bound]).min(axis=1), axis=1)
-    found = likeness.compare(points, width, measures, cells, ladder, cell_ranks)
+    found = repertoire.testify(points)[-2:] / repertoire.likeness_weights
     assert_allclose(found[1], gaps, rtol=1e-4, atol=1e-5)
     wanted = (costs.min(axis=1) + costs.mean(axis=1)) / 2
     assert_allclose(found[0], wanted, rtol=1e-4, atol=1e-5)

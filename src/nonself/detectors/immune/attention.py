@@ -3,7 +3,7 @@
 import numpy as np
 
 from nonself.detectors.immune.evidence import DISTANT
-from nonself.detectors.immune.portrait import BLOCK_CELLS
+from nonself.detectors.immune.portrait import block_cells
 from nonself.detectors.immune.reference import Reference
 from nonself.kernels.threads import map_blocks
 
@@ -44,4 +44,4 @@ def attend(reference: Reference, attention: np.ndarray, values: np.ndarray) -> n
             found[:, 1 + (at >= len(surprises))] += attention[at] * lines[at]
         return found
 
-    return map_blocks(of_block, reference.read(values), block_cells=BLOCK_CELLS)
+    return map_blocks(of_block, reference.read(values), block_cells=block_cells(values))

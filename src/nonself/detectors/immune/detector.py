@@ -12,8 +12,8 @@ from nonself.base.reasons import Reason, as_cells, rank_reasons
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_amount, check_count, is_auto
 from nonself.data.schema import Schema
-from nonself.detectors.immune.binding import MAX_SHORTLIST
 from nonself.detectors.immune.blame import blame
+from nonself.detectors.immune.dealing import MAX_SHORTLIST
 from nonself.detectors.immune.drift import Shift, find_shifts
 from nonself.detectors.immune.learning import Learning, LearningSettings, learn
 from nonself.detectors.immune.memory import Memory
@@ -30,6 +30,8 @@ _SHORTEST_LIFESPAN = 2_000
 _BLAME_BLOCK_CELLS = 1 << 16
 _TRICKLE_ROWS = 5  # a batch this short waits for company, as a renewal costs as much as a fit
 _WAITING_SHARE, _FEWEST_WAITING = 1 / 8, 50
+# Sums in float32 differ between processors, which must not set all rows of one kind alarming.
+_ROUNDING = 1e-4, 1e-5
 
 
 class ImmuneDetector(InTime):
@@ -235,6 +237,7 @@ class ImmuneDetector(InTime):
         self.__dict__.pop("_waiting", None)
         self.schema_, self.reference_, self.lessons_ = schema, reference, lessons
         self.memory_, self.calibration_ = memory, calibration
+        self._rebuild()
         return self
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
@@ -284,6 +287,10 @@ class ImmuneDetector(InTime):
         lines = map_blocks(lambda some: blame(judge, some), chosen, self.n_jobs, _BLAME_BLOCK_CELLS)
         amounts, expected, groups = lines.transpose(1, 0, 2)
         return rank_reasons(self.schema_, X, rows, chosen, amounts, expected, top, groups)
+
+    def _rebuild(self) -> None:
+        if not self.history_:
+            self.calibration_.allow_for_rounding(*_ROUNDING)
 
     def _check_state(self) -> None:
         if self.history_:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nonself.detectors.immune.marginals import FIRST_GAP
-from nonself.detectors.immune.portrait import BLOCK_CELLS, Measures, Portrait
+from nonself.detectors.immune.portrait import Measures, Portrait, block_cells
 from nonself.detectors.immune.surprise import Surprises, apply_curves, least_rise, soft_maximum
 from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
@@ -55,7 +55,7 @@ class Evidence(Storable):
         by_column = zip(held_out[:DISTANT], _LEAST_RISES, strict=True)
         self.columns = [Surprises(amounts, rise, suspect_share) for amounts, rise in by_column]
         copies = Measures(*(amounts.copy() for amounts in held_out))
-        pooled = _pool(*copies, *_stacked(self.columns))
+        pooled = _pool(*copies, _stacked(self.columns))
         rises = _LEAST_POOLED_RISES.copy()
         # Rarities come in steps, and the whole model's highest step lies above those of its folds.
         rises[RARE] = rises[RARE].clip(least_rise(pooled[RARE]))
@@ -71,8 +71,7 @@ class Evidence(Storable):
 
     def surprises(self, measures: Measures) -> np.ndarray:
         """A row for each witness. The measures of the columns become surprises in place."""
-        pooled = self.pooled
-        return _surprises(*measures, *self._by_column, pooled.knots, pooled.step, pooled.tails)
+        return _surprises(*measures, self._by_column, self.pooled.curves)
 
     def weigh(self, surprises: np.ndarray) -> np.ndarray:
         """Each witness's part in the score, and in a last row the score: about 1 if normal."""
@@ -82,9 +81,10 @@ class Evidence(Storable):
         return self.weigh(self.surprises(measures))
 
     def score(self, portrait: Portrait, values: np.ndarray) -> np.ndarray:
-        return map_blocks(
-            lambda block: self.parts(portrait.measure(block))[-1], values, block_cells=BLOCK_CELLS
-        )
+        def of_block(block: np.ndarray) -> np.ndarray:
+            return self.parts(portrait.measure(block))[-1]
+
+        return map_blocks(of_block, values, block_cells=block_cells(values))
 
     def _rebuild(self) -> None:
         self._by_column = _stacked(self.columns)
@@ -100,11 +100,8 @@ class Evidence(Storable):
         require(self.weights.shape == self.onsets.shape == (N_WITNESSES,), "evidence")
 
 
-def _stacked(curves: list[Surprises]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their knots, steps and tails, for one call of a kernel."""
-    parts = ((each.knots, each.step, each.tails) for each in curves)
-    knots, steps, tails = map(np.array, zip(*parts, strict=True))
-    return knots, steps, tails
+def _stacked(columns: list[Surprises]) -> np.ndarray:
+    return np.array([each.curves for each in columns])
 
 
 @kernel
@@ -113,16 +110,14 @@ def _pool(
     rarity: np.ndarray,
     relation: np.ndarray,
     joint: np.ndarray,
-    knots: np.ndarray,
-    steps: np.ndarray,
-    tails: np.ndarray,
+    curves: np.ndarray,
 ) -> np.ndarray:
     """Each witness's measure. Those of the columns become surprises in place."""
     pooled = np.empty((N_WITNESSES, joint.shape[1]), dtype=np.float32)
     for at in range(N_WITNESSES):
         if at < DISTANT:
             cells = sparsity if at == SPARSE else rarity if at == RARE else relation
-            apply_curves(cells, knots[at], steps[at], tails[at])
+            apply_curves(cells, curves[at])
         amounts = soft_maximum(cells) if at < DISTANT else joint[at - DISTANT]
         for row in range(len(amounts)):
             pooled[at, row] = amounts[row]
@@ -135,21 +130,18 @@ def _surprises(
     rarity: np.ndarray,
     relation: np.ndarray,
     joint: np.ndarray,
-    knots: np.ndarray,
-    steps: np.ndarray,
-    tails: np.ndarray,
-    pooled_knots: np.ndarray,
-    pooled_step: float,
-    pooled_tails: np.ndarray,
+    curves: np.ndarray,
+    pooled_curves: np.ndarray,
 ) -> np.ndarray:
-    first_gaps = np.zeros(rarity.shape[1], dtype=np.float32)
-    for cells in rarity:
-        for row in range(len(cells)):
-            first_gaps[row] = np.float32(FIRST_GAP) if cells[row] >= FIRST_GAP else first_gaps[row]
-    surprises = _pool(sparsity, rarity, relation, joint, knots, steps, tails)
-    apply_curves(surprises, pooled_knots, pooled_step, pooled_tails)
-    for row in range(len(first_gaps)):
-        surprises[RARE, row] += first_gaps[row]  # no heavy tail explains it away
+    n_gaps = np.zeros(rarity.shape[1], dtype=np.int32)
+    for column in range(len(rarity)):
+        for row in range(len(n_gaps)):
+            n_gaps[row] += rarity[column, row] >= FIRST_GAP
+    surprises = _pool(sparsity, rarity, relation, joint, curves)
+    apply_curves(surprises, pooled_curves)
+    for row in range(len(n_gaps)):
+        if n_gaps[row]:
+            surprises[RARE, row] += np.float32(FIRST_GAP)  # no heavy tail explains it away
     return surprises
 
 

@@ -8,9 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from nonself.detectors.immune.binding import BOUND, HANDS
-from nonself.kernels.compiling import inner_kernel, kernel
-from nonself.kernels.lanes import choose, load, magnitude, repeat, store, total
+from nonself.detectors.immune.binding import BOUND
+from nonself.detectors.immune.dealing import HANDS
+from nonself.kernels.compiling import inner_kernel, kernel, step_kernel
+from nonself.kernels.lanes import (
+    choose,
+    load,
+    magnitude,
+    magnitude_where,
+    multiply_add,
+    repeat,
+    store,
+    total,
+)
 
 _LANES = 8  # divides the step to which points are padded
 _RUNGS = 16
@@ -19,49 +29,62 @@ _OUTWARD = 0.02  # the rank that a unit of distance adds, so that the tails are 
 _STEEPNESS, _ANY_DIFFERENCE = 8.0, 0.15  # to differ at all soon costs this much in rank
 
 
-def build_ladder(cells: np.ndarray) -> np.ndarray:
-    """For each of some equal steps in rank, its middle and its slope in every dimension."""
+def build_ladder(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each `_LANES` dimensions: its rungs' middles, slopes, lows and highs, and their number.
+
+    A rung is one of some equal steps in rank. Those that tied values make alike are joined.
+    """
     edges = np.sort(cells, axis=0)[np.linspace(0, len(cells) - 1, _RUNGS + 1).astype(np.intp)]
+    middles = edges[:-1] / 2 + edges[1:] / 2
     slopes = 1 / (_RUNGS * np.diff(edges, axis=0).clip(_NARROWEST_RUNG))
-    return np.stack([edges[:-1] / 2 + edges[1:] / 2, slopes], axis=1).astype(np.float32)
+    is_new = np.vstack([np.zeros(cells.shape[1], bool), edges[:-2] != edges[2:]])
+    places = np.cumsum(is_new, axis=0), np.arange(cells.shape[1])
+    counts = np.zeros(middles.shape)
+    np.add.at(counts, places, 1)
+    rungs = np.array([0 * counts, counts, -counts / (2 * _RUNGS), counts / (2 * _RUNGS)])
+    rungs[0][places], rungs[1][places] = middles, slopes * counts[places]
+    rungs = rungs.reshape(4, _RUNGS, -1, _LANES).transpose(2, 1, 0, 3).astype(np.float32, "C")
+    return rungs, 1 + places[0][-1].reshape(-1, _LANES).max(axis=1)
 
 
 @inner_kernel
-def _rank(point: Any, ladder: np.ndarray, dim: int) -> Any:
+def _rank(point: Any, dim: int, rungs: np.ndarray, n_rungs: np.ndarray) -> Any:
     """The ranks of `_LANES` coordinates among the cells, from about -0.5 to 0.5. NaN stays NaN."""
-    low, high = repeat(-0.5 / _RUNGS, _LANES), repeat(0.5 / _RUNGS, _LANES)
-    climbed, width = point * repeat(_OUTWARD, _LANES), ladder.shape[2]
-    for rung in range(_RUNGS):
-        at = 2 * rung * width + dim
-        rise = (point - load(ladder, at, _LANES)) * load(ladder, at + width, _LANES)
+    climbed, at = point * repeat(_OUTWARD, _LANES), 4 * _RUNGS * dim
+    for _ in range(n_rungs[np.uintp(dim // _LANES)]):
+        rise = (point - load(rungs, at, _LANES)) * load(rungs, at + _LANES, _LANES)
+        low, high = load(rungs, at + 2 * _LANES, _LANES), load(rungs, at + 3 * _LANES, _LANES)
         rise = choose(low, rise, rise, low)
-        climbed = climbed + choose(rise, high, rise, high)
+        climbed, at = climbed + choose(rise, high, rise, high), at + 4 * _LANES
     return climbed
 
 
 @kernel
-def rank(points: np.ndarray, ladder: np.ndarray) -> np.ndarray:
+def rank(points: np.ndarray, ladder: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     width, ranks = points.shape[1], np.empty_like(points)
     for at in range(0, points.size, _LANES):
-        store(ranks, at, _rank(load(points, at, _LANES), ladder, at % width))
+        store(ranks, at, _rank(load(points, at, _LANES), at % width, ladder[0], ladder[1]))
     return ranks
 
 
-@kernel
+@step_kernel
 def compare(
     points: np.ndarray,
     n_dims: int,
     measures: np.ndarray,
     cells: np.ndarray,
-    ladder: np.ndarray,
+    ladder: tuple[np.ndarray, np.ndarray],
     cell_ranks: np.ndarray,
 ) -> np.ndarray:
     """Two rows: the difference in ranks from the likest cells, and the sum of the least gaps."""
-    n_rows, width = points.shape
+    (n_rows, width), (rungs, n_rungs) = points.shape, ladder
     found = np.empty((2, n_rows), dtype=np.float32)
     costs, starts = np.empty(HANDS * _LANES, dtype=np.float32), np.empty(HANDS, dtype=np.uintp)
     zero, infinity = repeat(0, _LANES), repeat(np.inf, _LANES)
-    steepness, any_difference = repeat(_STEEPNESS, _LANES), repeat(_ANY_DIFFERENCE, _LANES)
+    steeper, knee = (
+        repeat(_STEEPNESS - 1, _LANES),
+        repeat(_ANY_DIFFERENCE / (_STEEPNESS - 1), _LANES),
+    )
     for row in range(n_rows):
         for hand in range(HANDS):
             starts[hand] = int(measures[row, BOUND + hand]) * width
@@ -69,20 +92,18 @@ def compare(
         gaps = zero
         for dim in range(0, n_dims, _LANES):
             point = load(points, row * width + dim, _LANES)
-            ranks, least_gap = _rank(point, ladder, dim), infinity
+            ranks, least_gap = _rank(point, dim, rungs, n_rungs), infinity
             for hand in range(HANDS):
-                at = starts[hand] + np.uintp(dim)
-                apart = magnitude(ranks - load(cell_ranks, at, _LANES))
-                apart = choose(zero, apart, apart, zero)  # an empty cell takes no part
-                steep, flat = apart * steepness, apart + any_difference
-                so_far = load(costs, hand * _LANES, _LANES)
-                store(costs, hand * _LANES, so_far + choose(steep, flat, steep, flat))
-                gap = magnitude(point - load(cells, at, _LANES))
+                own = starts[hand] + np.uintp(dim)
+                apart = magnitude_where(ranks - load(cell_ranks, own, _LANES), point)
+                cost = multiply_add(choose(apart, knee, apart, knee), steeper, apart)
+                store(costs, hand * _LANES, load(costs, hand * _LANES, _LANES) + cost)
+                gap = magnitude(point - load(cells, own, _LANES))
                 least_gap = choose(gap, least_gap, gap, least_gap)
             gaps = gaps + choose(least_gap, infinity, least_gap, zero)
         likest, summed = np.float32(np.inf), np.float32(0)
         for hand in range(HANDS):
-            cost = total(load(costs, hand * _LANES, _LANES))
-            likest, summed = min(likest, cost), summed + cost
+            whole = total(load(costs, hand * _LANES, _LANES))
+            likest, summed = min(likest, whole), summed + whole
         found[0, row], found[1, row] = (likest + summed / HANDS) / 2, total(gaps)
     return found

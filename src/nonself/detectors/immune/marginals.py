@@ -16,6 +16,8 @@ from nonself.detectors.immune.profile import (
 )
 from nonself.detectors.immune.surprise import extend
 from nonself.kernels.compiling import kernel
+from nonself.kernels.guides import build_guides, find
+from nonself.kernels.lanes import repeat, total
 from nonself.persist.archive import Saved, Storable, require
 
 _NEVER = 0.002  # rows: what a whole table allows for kinds of cell that it never had
@@ -61,9 +63,8 @@ class Marginals(Storable):
 
     def read(self, values: np.ndarray) -> np.ndarray:
         """`POINT`, `LEVEL`, `SPARSITY` and `RARITY`, each with a row for each column."""
-        return _look_up(
-            values, self.starts, self._edges, self.knots, self.table, self.ends, self.rarities
-        )
+        profiles = self.knots, self.table, self.ends, self.rarities
+        return _look_up(values, self.starts, self._edges, *profiles, *self._guides)
 
     def value_at(self, column: int, measure: int, amounts: np.ndarray) -> np.ndarray:
         """The values of a column that have these amounts of `POINT` or of `LEVEL`."""
@@ -82,6 +83,7 @@ class Marginals(Storable):
         gaps[self.starts] = np.inf
         slack = np.minimum(np.abs(self.knots) * _ROUNDING, np.minimum(gaps[1:], gaps[:-1]) / 4)
         self._edges = self.knots - slack
+        self._guides = build_guides(self._edges, self.starts)
 
     def _check_state(self) -> None:
         width = len(self.starts) - 1
@@ -102,21 +104,21 @@ def _look_up(
     table: np.ndarray,
     ends: np.ndarray,
     rarities: np.ndarray,
+    ranges: np.ndarray,
+    scales: np.ndarray,
+    buckets: np.ndarray,
 ) -> np.ndarray:
     n_rows, width = values.shape
     found = np.empty((4, width, n_rows), dtype=np.float32)
-    cells, places = np.empty(n_rows), np.empty(n_rows, dtype=np.uint64)
+    columns = np.empty((width, n_rows | 1))  # an odd length, or all would share lines of the cache
+    for row in range(n_rows):
+        for column in range(width):
+            columns[column, row] = values[row, column]
+    places = np.empty(n_rows, dtype=np.uint64)
     for column in range(width):
+        cells = columns[column]
+        find(cells, edges, column, ranges, scales, buckets, places)
         first, last = np.uint64(starts[column]), np.uint64(starts[column + 1] - 1)
-        for row in range(n_rows):
-            cells[row], places[row] = values[row, column], first
-        # A binary search in step for all rows, so that none waits on a branch.
-        size = starts[column + 1] - starts[column]
-        while size > 1:
-            half = np.uint64(size // 2)
-            for row in range(n_rows):
-                places[row] += half * np.uint64(edges[places[row] + half] <= cells[row])
-            size -= size // 2
         new, empty = np.float32(rarities[column, 0]), np.float32(rarities[column, 1])
         lowest, highest = edges[first], 2 * knots[last] - edges[last]
         for row in range(n_rows):
@@ -134,11 +136,13 @@ def _look_up(
                 sign, beyond = 2 * side - 1, abs(cell - knots[at])
                 spans = min(beyond / ends[column, side, POINT_SPAN], _FARTHEST)
                 rise = min(min(beyond, 1e300) * ends[column, side, LEVEL_SLOPE], _FARTHEST)
-                scales = min(min(beyond, 1e300) / ends[column, side, TAIL_SCALE], _FARTHEST)
+                tails = min(min(beyond, 1e300) / ends[column, side, TAIL_SCALE], _FARTHEST)
                 outward = _POINT_GAIN * (np.sqrt(np.sqrt(1 + spans)) - 1)
                 found[POINT, column, row] = table[at, POINT] + sign * outward
                 found[LEVEL, column, row] = table[at, LEVEL] + sign * rise
-                thinner = extend(np.float32(scales), np.float32(ends[column, side, TAIL_SHAPE]))
+                thinner = total(
+                    extend(repeat(tails, 1), np.float32(ends[column, side, TAIL_SHAPE]))
+                )
                 found[SPARSITY, column, row] = table[at, SPARSITY] + thinner
                 found[RARITY, column, row] = max(new, table[at, RARITY])
             else:

@@ -14,10 +14,11 @@ from nonself.base.detector import NORMAL
 from nonself.base.lessons import Lessons
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.attention import attend, learn_attention
+from nonself.detectors.immune.dealing import HANDS
 from nonself.detectors.immune.evidence import DISTANT, N_WITNESSES
 from nonself.detectors.immune.excuses import Excuses
 from nonself.detectors.immune.naming import Kind, name, signatures
-from nonself.detectors.immune.portrait import BLOCK_CELLS
+from nonself.detectors.immune.portrait import block_cells
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.surprise import Surprises
 from nonself.kernels.affinity import nearest, pairwise
@@ -204,7 +205,7 @@ class Memory(Storable):
         loud = np.flatnonzero(scores > self.quiet)
         if self.excuses is not None and len(loud):
             left = partial(self.excuses.left, reference, marks=self.marks)
-            doubt[loud] *= map_blocks(left, values[loud], block_cells=BLOCK_CELLS)
+            doubt[loud] *= map_blocks(left, values[loud], block_cells=block_cells(values))
         if len(self.cells):  # a row that is nearer to a confirmed anomaly is not in doubt
             nearer = nearest(points, self.cells)[0][:, 0] / (distances.min(axis=1) + _SMALL)
             doubt = np.maximum(doubt, 1 - nearer**2)
@@ -214,7 +215,7 @@ class Memory(Storable):
 
     def _silencing_reaches(self, normal: np.ndarray) -> np.ndarray:
         """Short, unless false alarms form a cluster; and never halfway to a confirmed anomaly."""
-        from_self = nearest(self.benign, normal, min(binding.HANDS, len(normal)))[0].mean(axis=1)
+        from_self = nearest(self.benign, normal, min(HANDS, len(normal)))[0].mean(axis=1)
         reaches = np.maximum(_OWN_REACH * from_self.astype(np.float64), self.spacing)
         if len(self.benign) > 1:
             apart = nearest(self.benign, self.benign, 2)[0][:, 1]

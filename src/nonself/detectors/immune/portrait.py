@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonself.detectors.immune.binding import STEP
+from nonself.detectors.immune.dealing import STEP
 from nonself.detectors.immune.marginals import Marginals
 from nonself.detectors.immune.pairings import find_pairings
 from nonself.detectors.immune.profile import LEVEL, POINT, RARITY, SPARSITY
@@ -14,7 +14,7 @@ from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
-BLOCK_CELLS = 1 << 15  # so that a block's measures stay in the processor's cache
+_BLOCK_ROWS, _BLOCK_CELLS = 2_000, 120_000
 _MOST_CELLS, _WIDE = 1 << 24, 256  # past this width, more rows cost much and tell little
 _FEWEST_ROWS = 4_000
 _NO_ROWS = np.empty(0, dtype=np.intp)
@@ -22,6 +22,11 @@ _SLOTS, _MOST_SLOTTED = 8, 32
 _WILD_MISS, _MOST_WILD = 2.5, 0.3
 _SLOT_LENGTH = 1.5
 _PAIRING_SCALE = 0.5  # makes a surprise comparable to a miss in deviations
+
+
+def block_cells(values: np.ndarray) -> int:
+    """Enough rows for each hub to have several, and few enough to stay in the processor's cache."""
+    return min(_BLOCK_CELLS, _BLOCK_ROWS * values.shape[1])
 
 
 class ColumnFacts(NamedTuple):
@@ -68,7 +73,7 @@ class Portrait(Storable):
         is_trusted = ~np.isin(rows, suspect)
         self.marginals = Marginals(values, np.sort(rows), columns.is_category, columns.silent)
         places = np.empty((2, values.shape[1], len(rows)), dtype=np.float32)
-        step = max(64, BLOCK_CELLS // values.shape[1])
+        step = max(64, block_cells(values) // values.shape[1])
         for start in range(0, len(rows), step):
             some = slice(start, start + step)
             places[..., some] = self.marginals.read(values[rows[some]])[: LEVEL + 1]

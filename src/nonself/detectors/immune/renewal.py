@@ -3,6 +3,7 @@
 import numpy as np
 
 from nonself.detectors.immune import binding
+from nonself.detectors.immune.dealing import HANDS
 from nonself.detectors.immune.learning import Inheritance, Learning, LearningSettings, learn
 from nonself.detectors.immune.reference import Reference
 from nonself.kernels.affinity import nearest
@@ -46,5 +47,5 @@ def _matched(old: Reference, values: np.ndarray) -> np.ndarray:
     cells = repertoire.cells
     bound = np.unique(measures[close, binding.CELL].astype(np.intp))
     # One row must keep a whole rare cluster alive, as it takes a cell for each hand.
-    distances, fellows = nearest(cells[bound], cells, min(binding.HANDS, len(cells)))
+    distances, fellows = nearest(cells[bound], cells, min(HANDS, len(cells)))
     return fellows[distances <= 2 * repertoire.radii[fellows]]

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from nonself.detectors.immune import binding, likeness
-from nonself.detectors.immune.binding import MAX_SHORTLIST, STEP, TILE
+from nonself.detectors.immune.dealing import MAX_SHORTLIST, NO_CELL, STEP, TILE, lay_out
 from nonself.detectors.immune.selection import place_hubs, recruit, shortlists
-from nonself.detectors.immune.whitening import learn_whitening
+from nonself.detectors.immune.whitening import learn_whitening, turn_to_triangle
+from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 from nonself.stats.repeats import distinct
@@ -16,7 +17,6 @@ _RECRUITED_SHARE = 1 / 8
 _POOL = 2_000
 _SAMPLE_ROWS = 4_000
 _NO_ROWS = np.empty((0, 0), dtype=np.float32)
-_NO_CELL = -1
 
 # The parts of a distance from normal, each first divided by its usual size: the whitened and the
 # absolute residual, the distance to the binding cells, and the distance from the centre.
@@ -53,6 +53,7 @@ class Repertoire(Storable):
         lone, self.lone = self.lone, np.full(len(self.lone), len(self.lone) > 1)
         residuals = np.nan_to_num(sample.clip(*self.bounds[:2]) - self.expect(sample))
         self.whitening, self.plain_weight, gain = learn_whitening(residuals[:, : self.n_dims])
+        del self._axes
         self.bounds[binding.GAIN, : self.n_dims] = gain
         self.radii = self.measure(self.cells)[:, binding.DISTANCE].copy()
         self._learn_weights(sample)
@@ -64,22 +65,20 @@ class Repertoire(Storable):
 
     def testify(self, points: np.ndarray) -> np.ndarray:
         """The rows of `binding.combine` and of `likeness.compare`, each about 1 if ordinary."""
-        measures = self.measure(points)
-        unlike = self._unlikeness(points, measures) * self.likeness_weights
-        return np.concatenate([binding.combine(measures, self.weights), unlike])
+        return self._testify(points, self.measure(points))
 
     def measure(self, points: np.ndarray, expected: np.ndarray = _NO_ROWS) -> np.ndarray:
         return binding.bind(
             np.ascontiguousarray(points),
             self.n_dims,
             self.bounds,
-            self._tiles,
+            *self._tiles,
             self.starts,
             self.members,
             self.cells,
-            self.radii,
             self.lone,
-            self.whitening,
+            self.radii,
+            self._axes,
             self.plain_weight,
             expected,
         )
@@ -122,30 +121,30 @@ class Repertoire(Storable):
         self.hubs = place_hubs(cells)
         lists = shortlists(cells, self.hubs)
         lists += lists[-1:] * (TILE - len(lists))
-        padded = [np.append(listed, np.full(-len(listed) % TILE, _NO_CELL)) for listed in lists]
+        padded = [np.append(listed, np.full(-len(listed) % TILE, NO_CELL)) for listed in lists]
         self.starts = 1 + np.cumsum([0] + [len(listed) // TILE for listed in padded])
-        self.members = np.concatenate([np.full(TILE, _NO_CELL), *padded])
+        self.members = np.concatenate([np.full(TILE, NO_CELL), *padded])
         vars(self).pop("_tiles", None)
 
     @cached_property
-    def _tiles(self) -> np.ndarray:
-        listed = self.cells[self.members, : self.n_dims]
-        listed[self.members == _NO_CELL] = np.sqrt(binding.FARTHEST)
-        listed[: len(self.hubs)] = self.hubs
-        return np.ascontiguousarray(listed.reshape(-1, TILE, self.n_dims).transpose(0, 2, 1))
+    def _tiles(self) -> tuple[np.ndarray, np.ndarray]:
+        return lay_out(self.cells, self.hubs, self.starts, self.members)
 
     @cached_property
-    def _ranking(self) -> tuple[np.ndarray, np.ndarray]:
+    def _axes(self) -> np.ndarray:
+        return turn_to_triangle(self.whitening)
+
+    @cached_property
+    def _ranking(self) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
         ladder = likeness.build_ladder(self.cells)
         return ladder, likeness.rank(self.cells, ladder)
 
-    def _unlikeness(self, points: np.ndarray, measures: np.ndarray) -> np.ndarray:
-        return likeness.compare(points, self.n_dims, measures, self.cells, *self._ranking)
+    def _testify(self, points: np.ndarray, measures: np.ndarray) -> np.ndarray:
+        weights = self.weights, self.likeness_weights
+        return _testimony(points, self.n_dims, measures, self.cells, *self._ranking, *weights)
 
     def _learn_weights(self, sample: np.ndarray) -> None:
         measures = self.measure(sample)
-        unlike = _usual_sizes(self._unlikeness(sample, measures).T)
-        self.likeness_weights = (1 / unlike[:, None]).astype(np.float32)
         usual = _usual_sizes(measures[:, : binding.BOUND])
         parts = usual[[binding.WHITENED, binding.ABSOLUTE, binding.DISTANCE, binding.REMOTENESS]]
         radius = usual[binding.RADIUS]
@@ -154,6 +153,8 @@ class Repertoire(Storable):
         self.weights = np.array(
             [*(_MIX / parts), local, 0.2 * radius, wide, 1 / usual[binding.HUBS]]
         )
+        self.likeness_weights = np.ones((2, 1), np.float32)
+        self.likeness_weights /= _usual_sizes(self._testify(sample, measures)[-2:].T)[:, None]
 
     def _check_state(self) -> None:
         n_cells, width = self.cells.shape
@@ -175,8 +176,30 @@ class Repertoire(Storable):
         lengths = np.diff(self.starts) * TILE
         require(lengths.min() > 0 and lengths.max() <= MAX_SHORTLIST, "shortlists")
         require(self.members.shape == (self.starts[-1] * TILE,), "shortlists")
-        require(self.members.min() >= _NO_CELL and self.members.max() < n_cells, "shortlists")
-        require(len(self._tiles), "hubs")
+        require(self.members.min() >= NO_CELL and self.members.max() < n_cells, "shortlists")
+        require(self.hubs.shape[1:] == (self.n_dims,) and 0 < len(self.hubs) <= TILE, "hubs")
+
+
+@kernel
+def _testimony(
+    points: np.ndarray,
+    n_dims: int,
+    measures: np.ndarray,
+    cells: np.ndarray,
+    ladder: tuple[np.ndarray, np.ndarray],
+    cell_ranks: np.ndarray,
+    weights: np.ndarray,
+    likeness_weights: np.ndarray,
+) -> np.ndarray:
+    far = binding.combine(measures, weights)
+    unlike = likeness.compare(points, n_dims, measures, cells, ladder, cell_ranks)
+    found = np.empty((len(far) + len(unlike), len(points)), dtype=np.float32)
+    for row in range(len(points)):
+        for at in range(len(far)):
+            found[at, row] = far[at, row]
+        for at in range(len(unlike)):
+            found[len(far) + at, row] = unlike[at, row] * likeness_weights[at, 0]
+    return found
 
 
 def _usual_sizes(amounts: np.ndarray) -> np.ndarray:

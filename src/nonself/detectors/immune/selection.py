@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nonself.detectors.immune.binding import HANDS, TILE
+from nonself.detectors.immune.dealing import HANDS, TILE
 from nonself.kernels.affinity import nearest, pairwise
 
 _LONGEST_SHORTLIST = 2 * TILE

@@ -4,14 +4,28 @@ Surprises of unlike things can be compared and added, and a measure that means n
 as much as chance does.
 """
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from nonself.detectors.immune.profile import TOP_ROWS
 from nonself.kernels.compiling import inner_kernel, kernel
+from nonself.kernels.lanes import (
+    any_less,
+    choose,
+    load,
+    multiply_add,
+    repeat,
+    repeat_like,
+    root,
+    store,
+)
 from nonself.persist.archive import Saved, Storable, require
 
-_STEPS = 6
-_LEAST_SHAPE = 0.01
+_STEPS, _LANES = 6, 16
+_SLOPES = _STEPS + 1  # where they start in a curve
+_LEAST_SHAPE = np.float32(0.01)
 _FARTHEST = 1e12
 _HIGH = 5.0  # a surprise near that of an alarm
 _SOFTNESS = 8  # (1 + s / 8) ** 8 stands in for exp(s), and is far quicker
@@ -52,9 +66,15 @@ class Surprises(Storable):
         self.knots = knots.astype(np.float32)
         self.tails = np.column_stack([upper, shapes]).astype(np.float32)
 
+    @cached_property
+    def curves(self) -> np.ndarray:
+        """For each measure: its knots, the slope after each, and the tail's shape."""
+        slopes = np.float32(self.step) / np.diff(self.knots).clip(1e-6)
+        return np.column_stack([self.knots, slopes, 1 / self.tails[:, 0], self.tails[:, 1]])
+
     def of(self, amounts: np.ndarray) -> np.ndarray:
         """Turn float32 `amounts`, with a row for each measure, into surprises in place."""
-        apply_curves(amounts, self.knots, self.step, self.tails)
+        apply_curves(amounts, self.curves)
         return amounts
 
     def _check_state(self) -> None:
@@ -64,49 +84,58 @@ class Surprises(Storable):
 
 
 @inner_kernel
-def extend(excess: np.float32, shape: np.float32) -> np.float32:
-    """Close to log(1 + shape * excess) / shape, by square roots, which run in SIMD."""
-    root = np.sqrt(np.float32(1) + max(shape, np.float32(_LEAST_SHAPE)) * excess)
-    return excess / (root * np.sqrt(root))
+def extend(excess: Any, shape: np.float32) -> Any:
+    """Close to log(1 + shape * excess) / shape in each lane, by square roots, which run in SIMD."""
+    farthest = repeat_like(_FARTHEST, excess)
+    excess = choose(excess, farthest, excess, farthest)
+    base = root(repeat_like(1, excess) + repeat_like(max(shape, _LEAST_SHAPE), excess) * excess)
+    return excess / (base * root(base))
+
+
+@inner_kernel
+def _climb(amounts: Any, curve: np.ndarray) -> Any:
+    """The surprises of `_LANES` amounts."""
+    surprises = zero = repeat(0, _LANES)
+    if not any_less(repeat(curve[0], _LANES), amounts):
+        return surprises
+    for step in range(_STEPS):
+        low, high = repeat(curve[step], _LANES), repeat(curve[step + 1], _LANES)
+        within = choose(amounts, high, amounts, high)
+        within = choose(low, within, within, low)
+        surprises = multiply_add(within - low, repeat(curve[_SLOPES + step], _LANES), surprises)
+    if any_less(high, amounts):
+        excess = (amounts - high) * repeat(curve[_SLOPES + _STEPS], _LANES)
+        surprises = surprises + extend(choose(zero, excess, excess, zero), curve[-1])
+    return surprises
 
 
 @kernel
-def apply_curves(amounts: np.ndarray, knots: np.ndarray, step: float, tails: np.ndarray) -> None:
-    zero, rise = np.float32(0), np.float32(step)
-    slopes = np.empty(_STEPS, dtype=np.float32)
+def apply_curves(amounts: np.ndarray, curves: np.ndarray) -> None:
+    rest, n_whole = np.zeros(_LANES, np.float32), amounts.shape[1] // _LANES * _LANES
     for measure in range(len(amounts)):
-        own, cells = knots[measure], amounts[measure]
-        for at in range(_STEPS):
-            slopes[at] = rise / max(own[at + 1] - own[at], np.float32(1e-6))
-        k0, k1, k2, k3, k4, k5, k6 = own
-        s0, s1, s2, s3, s4, s5 = slopes
-        pace, shape = np.float32(1) / tails[measure, 0], tails[measure, 1]
-        for row in range(len(cells)):
-            amount = cells[row]
-            surprise = extend(min(max(amount - k6, zero) * pace, np.float32(_FARTHEST)), shape)
-            surprise += min(max(amount - k0, zero) * s0, rise) + min(
-                max(amount - k1, zero) * s1, rise
-            )
-            surprise += min(max(amount - k2, zero) * s2, rise) + min(
-                max(amount - k3, zero) * s3, rise
-            )
-            surprise += min(max(amount - k4, zero) * s4, rise) + min(
-                max(amount - k5, zero) * s5, rise
-            )
-            cells[row] = surprise
+        cells, curve = amounts[measure], curves[measure]
+        for row in range(0, n_whole, _LANES):
+            store(cells, row, _climb(load(cells, row, _LANES), curve))
+        for row in range(n_whole, len(cells)):
+            rest[row - n_whole] = cells[row]
+        store(rest, 0, _climb(load(rest, 0, _LANES), curve))
+        for row in range(n_whole, len(cells)):
+            cells[row] = rest[row - n_whole]
 
 
 @kernel
 def soft_maximum(surprises: np.ndarray) -> np.ndarray:
     """Over the columns: one very surprising cell decides, and several mild ones add up a little."""
-    totals = np.zeros(surprises.shape[1])
-    for cells in surprises:
-        for row in range(len(cells)):
-            totals[row] += (1 + np.float64(cells[row]) / _SOFTNESS) ** _SOFTNESS
-    pooled = np.empty(len(totals), dtype=np.float32)
+    totals = np.zeros(surprises.shape[1], dtype=np.float32)  # `_FARTHEST` keeps them in range
+    for column in range(len(surprises)):
+        for row in range(len(totals)):
+            part = np.float32(1) + surprises[column, row] / np.float32(_SOFTNESS)
+            for _ in range(3):  # `**` would widen it to float64
+                part *= part
+            totals[row] += part
     for row in range(len(totals)):
-        pooled[row] = _SOFTNESS * np.sqrt(np.sqrt(np.sqrt(totals[row])))
-    return pooled
+        totals[row] = np.float32(_SOFTNESS) * np.sqrt(np.sqrt(np.sqrt(totals[row])))
+    return totals
 
 
 def least_rise(pooled: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nonself.detectors.immune.binding import TILE
+from nonself.detectors.immune.dealing import STEP, TILE
 
 _ALL_AXES_UP_TO = 2 * TILE
 _SHRINKAGE = 0.01
@@ -35,3 +35,16 @@ def learn_whitening(residuals: np.ndarray) -> tuple[np.ndarray, float, np.ndarra
     axes = np.pad(axes, ((0, 0), (0, -axes.shape[1] % TILE))).reshape(n_dims, -1, TILE)
     tiles = np.ascontiguousarray(axes.transpose(1, 0, 2), dtype=np.float32)
     return tiles, plain_weight, 1 / (by_dimension + floor)
+
+
+def turn_to_triangle(tiles: np.ndarray) -> np.ndarray:
+    """Axes that give the same lengths for half the work, in panels of `STEP`.
+
+    No axis has a part in a dimension before its own.
+    """
+    n_tiles, n_dims, _ = tiles.shape
+    axes = tiles.transpose(0, 2, 1).reshape(n_tiles * TILE, n_dims).astype(np.float64)
+    axes = np.linalg.qr(axes, mode="r")
+    axes = np.pad(axes, [(0, -size % STEP) for size in axes.shape])
+    panels = axes.reshape(-1, STEP, axes.shape[1]).transpose(0, 2, 1)
+    return np.ascontiguousarray(panels, dtype=np.float32)
