@@ -9,6 +9,8 @@ def run() -> int:
     """Run the command that the process was given, and give its exit status."""
     # Imports make a million lasting objects, which the collector would walk again and again.
     gc.set_threshold(200_000, 10, 10)
+    # A scoring thread waits this long after each kernel, if another is busy in Python.
+    sys.setswitchinterval(0.0002)
     from nonself.base import bases
     from nonself.cli import main
 

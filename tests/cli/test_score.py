@@ -6,8 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nonself
-from nonself.io import read_table
-from nonself.workflows import waiting
+from nonself.io import read_table, waiting
 
 RESULTS = ["verdict", "p_value", "score", "reasons", "pattern"]
 FAULTS = {"R0747", "R0772", "R0789", "R0816", "R0876"}

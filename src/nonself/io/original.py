@@ -4,6 +4,7 @@ Spelling the input's cells again would take longer than scoring them.
 """
 
 from collections import deque
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,10 @@ class Rows(NamedTuple):
     names: list[str]
     frame: pl.DataFrame
     lines: bytes = b""
+
+
+Write = Callable[[Rows], None]
+LastColumn = Callable[[], Iterable[pl.Series]]
 
 
 class Original:

@@ -5,12 +5,10 @@ import datetime
 import gzip
 import io
 import math
-import os
-import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -22,16 +20,15 @@ import polars as pl
 from nonself.checks.errors import InputError
 from nonself.io.endings import ENDINGS, ending_of, is_parquet, separator_of
 from nonself.io.formulas import shield
-from nonself.io.original import Rows
+from nonself.io.original import Rows, Write
 from nonself.io.sources import FilePath, is_from_spreadsheet, list_parts
+from nonself.io.writing_parquet import parquet_file
 from nonself.persist.atomic import replacing
 
 MAX_SHEET_ROWS = 1_048_575  # Excel's limits, less the header
 MAX_SHEET_COLUMNS = 16_384
 MAX_SHEET_TEXT = 32_767
 _FIRST_SHEET_DAY = (1900, 3, 1)  # Excel has no earlier dates, or has them wrong
-
-Write = Callable[[Rows], None]
 
 
 def refuse_overwrite(output: FilePath | None, inputs: Iterable[FilePath | None]) -> None:
@@ -96,7 +93,8 @@ def table_writer(path: FilePath, *, like: FilePath | None = None) -> Iterator[Ta
     if str(path) == "-":
         yield TableWriter(_delimited(_print, ","))
         return
-    opener = _parquet if is_parquet(Path(path)) else _workbook
+    opener: Callable[[Path], AbstractContextManager[Write]]
+    opener = parquet_file if is_parquet(Path(path)) else _workbook
     if separator := separator_of(Path(path)):
         mark = codecs.BOM_UTF8 * (like is not None and is_from_spreadsheet(like))
         is_packed = ending_of(Path(path)).endswith(".gz")
@@ -173,34 +171,6 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
             cells = [None if cell is None else str(cell) for cell in column.to_list()]
             texts.append(pl.Series(column.name, cells, dtype=pl.String))
     return frame.with_columns(texts)
-
-
-@contextmanager
-def _parquet(draft: Path) -> Iterator[Write]:
-    # Polars cannot append to a Parquet file, so the batches wait on disk beside it.
-    with tempfile.TemporaryDirectory(".part", draft.stem, dir=draft.parent) as folder:
-        parts: list[Path] = []
-
-        def write(rows: Rows) -> None:
-            parts.append(Path(folder) / str(len(parts)))
-            with _system_errors():
-                rows.frame.write_ipc(parts[-1])
-
-        yield write
-        scans = [pl.scan_ipc(part, glob=False) for part in parts] or [pl.LazyFrame()]
-        with _system_errors():
-            pl.concat(scans, how="vertical_relaxed").sink_parquet(draft, compression="snappy")
-
-
-@contextmanager
-def _system_errors() -> Iterator[None]:
-    """Polars tells of a full disk only in the words of its message."""
-    try:
-        yield
-    except (OSError, pl.exceptions.ComputeError) as error:
-        if code := re.search(r"os error (\d+)", str(error)):
-            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
-        raise
 
 
 @contextmanager

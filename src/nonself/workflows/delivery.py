@@ -11,6 +11,8 @@ import polars as pl
 from nonself import io
 from nonself.base.detector import NORMAL
 from nonself.checks.errors import InputError
+from nonself.io.late import late_writer
+from nonself.io.waiting import Waiting
 from nonself.triage.traits import read_traits
 from nonself.workflows import logs, models, tables
 from nonself.workflows.findings import Findings
@@ -19,8 +21,7 @@ from nonself.workflows.outputs import check_outputs
 from nonself.workflows.pages import Page
 from nonself.workflows.progress import progress
 from nonself.workflows.source import Source
-from nonself.workflows.streaming import Batch, Layout, write_batches, writing
-from nonself.workflows.waiting import Waiting
+from nonself.workflows.streaming import Batch, Layout, write_batches
 
 TOP = 10
 
@@ -97,21 +98,23 @@ class Delivery:
         self, batches: Iterable[Batch], found: Findings, layout: Layout
     ) -> None:
         """Patterns are known only after the last batch, so the table has to wait."""
-        schema, n_batches = models.schema_of(found.model), 0
-        with Waiting(layout.output) as waiting:
+        schema, heights = models.schema_of(found.model), list[int]()
+
+        def patterns() -> Iterator[pl.Series]:
+            with progress("Writing", found.n_rows) as bar:
+                for height in heights:
+                    traits, numbers = waiting.take_frame(), np.zeros(height, dtype=np.int64)
+                    numbers[traits["row"]] = found.patterns.match(traits)
+                    yield tables.as_column("pattern", numbers)
+                    bar(height)
+
+        with (
+            Waiting(layout.output) as waiting,
+            late_writer(layout.output, layout.like, patterns) as write,
+        ):
             for frame, assessed in batches:
                 alarms = np.flatnonzero(assessed["verdict"] != NORMAL)
                 traits = read_traits(schema, found.visible(frame), assessed, alarms)
-                rows = layout.rows(frame, assessed)
-                waiting.put(rows.frame, traits.with_columns(row=alarms), rows.lines)
-                n_batches += 1
-            with (
-                writing(layout.output, layout.like) as write,
-                progress("Writing", found.n_rows) as bar,
-            ):
-                for _ in range(n_batches):
-                    part, traits = waiting.take_frame(), waiting.take_frame()
-                    numbers = pl.Series(found.patterns.match(traits), dtype=pl.Int64)
-                    cells = part["pattern"].scatter(traits["row"], numbers.replace(0, None))
-                    write(rows._replace(frame=part.with_columns(cells), lines=waiting.take()))
-                    bar(part.height)
+                waiting.put(traits.with_columns(row=alarms))
+                heights.append(frame.height)
+                write(layout.rows(frame, assessed))

@@ -1,19 +1,16 @@
 """Apply a model to a table of any size, and write the scored table as it goes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nonself import io
+from nonself.io.late import background_writer
 from nonself.io.original import Original, Rows
-from nonself.io.writing import Write
 from nonself.workflows import tables
-from nonself.workflows.source import STREAM, Source
+from nonself.workflows.source import Source
 
 Assessed = dict[str, np.ndarray]
 Batch = tuple[pl.DataFrame, Assessed]
@@ -60,37 +57,10 @@ def write_batches(batches: Iterable[Batch], layout: Layout | None) -> Iterator[B
     if layout is None:
         yield from batches
         return
-    with writing(layout.output, layout.like) as write:
+    with background_writer(layout.output, layout.like) as write:
         for frame, assessed in batches:
             write(layout.rows(frame, assessed))
             yield frame, assessed
-
-
-@contextmanager
-def writing(output: Path, like: Path | None) -> Iterator[Write]:
-    with (
-        io.table_writer(output, like=like) as writer,
-        _meanwhile(writer, output != STREAM) as write,
-    ):
-        yield write
-
-
-@contextmanager
-def _meanwhile(write: Write, may_wait: bool) -> Iterator[Write]:
-    """Write each batch in a thread while the next is scored, unless a reader is waiting for it."""
-    pending: list[Future[None]] = []
-
-    def wait() -> None:
-        if pending:
-            pending.pop().result()
-
-    def later(rows: Rows) -> None:
-        wait()
-        pending.append(pool.submit(write, rows))
-
-    with ThreadPoolExecutor(1) as pool:
-        yield later if may_wait else write
-        wait()
 
 
 def _with_number_cells(frame: pl.DataFrame, text: Sequence[str]) -> pl.DataFrame:

@@ -66,11 +66,12 @@ def with_results(frame: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFram
                 free = f"input_{free}"
             taken.add(free)
             renamed[name] = free
-    columns = [_series(*pair) for pair in results.items()]
+    columns = [as_column(*pair) for pair in results.items()]
     return pl.DataFrame([*frame.rename(renamed).get_columns(), *columns])
 
 
-def _series(name: str, cells: Any) -> pl.Series:
+def as_column(name: str, cells: Any) -> pl.Series:
+    """One result, with null for what is empty."""
     if isinstance(cells, np.ndarray) and cells.dtype == object:
         cells = cells.tolist()
         column = pl.Series(name, cells, dtype=None if cells else pl.String, strict=False)

@@ -10,7 +10,6 @@ from typing import IO
 import polars as pl
 
 from nonself.checks.errors import InputError
-from nonself.workflows.source import STREAM
 
 _HELD_BYTES = 32 << 20
 _FILE_SHARE = 0.1  # of all that waits, so that the longest table needs few open files
@@ -38,7 +37,7 @@ class Waiting(ExitStack):
     def _store(self, content: bytes) -> range:
         try:
             if not self._files or self._files[-1].tell() > _FILE_SHARE * self._n_bytes:
-                folder = None if self._output == STREAM else self._output.resolve().parent
+                folder = None if str(self._output) == "-" else self._output.resolve().parent
                 self._files.append(self.enter_context(TemporaryFile(buffering=0, dir=folder)))  # noqa: SIM115
             file, rest = self._files[-1], memoryview(content)
             while rest:
