@@ -10,6 +10,7 @@ from nonself.distress.models.curve_fitting import draw_telling, learn_curves, le
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.pieces import Shape
 from nonself.distress.models.reference import FILE, load_reference
+from nonself.distress.models.refitted import fit_weights
 from nonself.distress.models.signals import SIGNALS, risky_side
 
 SHAPES = [Shape(at, 1, 0.1, 2.0) for at in range(2)]
@@ -61,6 +62,22 @@ def test_a_telling_sample_stands_for_all_rows():
     assert len(drawn) < 30_000 and counts.sum() == pytest.approx(100_000, rel=0.01)
     assert np.average(guess[drawn], weights=counts) == pytest.approx(guess.mean(), abs=0.02)
     assert guess[drawn[is_sound]].mean() > guess[~rows.failed].mean() + 0.5
+
+
+def test_the_steepness_follows_the_latest_years():
+    rng = np.random.default_rng(0)
+    values, years = rng.normal(size=(30_000, 2)), 2000.0 + np.arange(30_000) % 10
+    steepness = np.where(years >= 2008, 1.2, 0.6)
+    failed = rng.random(30_000) < expit(steepness * values.sum(axis=1) - 3.5)
+    rows = FirmYears(values, failed, np.arange(30_000), years)
+    evidence = learn_pair(rows, SHAPES, rng)[0].evidence(values)
+    slope = fit_weights(evidence[years >= 2008, None], failed[years >= 2008], "logit")[1]
+    assert slope == pytest.approx(1, abs=0.1)
+
+
+def test_the_reference_for_private_firms_leaves_out_what_differs_by_trade():
+    curves, local = load_reference().curves, list(SIGNALS).index("inventory_days")
+    assert local in curves.listed.columns and local not in curves.unlisted.columns
 
 
 def test_the_shipped_reference_is_small_and_monotone_and_reads_back():

@@ -15,7 +15,9 @@ _FOLDS = 4
 _SOUND_FOR_EACH_FAILURE = 40
 _FEWEST_SOUND, _MOST_OF_A_CLASS = 3_000, 15_000
 _SLOPE_PRIOR = (1.0, 10.0, 0.05)  # mean, precision, least
-_SLOPE_HALF_LIFE = 2  # one number needs few failures, so it can follow the latest years
+# In years, chosen on American firms up to 2011. Shaping the curves takes many failures. Their
+# steepness is one number, which needs few, so it can follow the latest years.
+_PAIR_HALF_LIFE, _SLOPE_HALF_LIFE = 8, 0.5
 # A guess may be wrong, so no row's chance of being drawn is left near 0.
 _GUESS_TRUST, _GUESS_RANGE = 0.75, (-3.0, 2.0)
 
@@ -58,7 +60,7 @@ def learn_pair(
     if len(chosen) < len(rows.failed):
         guess = pieces.curves(pieces.prior[0], spread).evidence(rows.values)
         drawn, counts = draw_telling(rows, guess, rng)
-    taught, weights = rows.take(drawn), rows.recency()[drawn] * counts
+    taught, weights = rows.take(drawn), rows.recency(_PAIR_HALF_LIFE)[drawn] * counts
     model = PairedLogit(
         pieces.design(taught.values), taught, weights, pieces.prior, pieces.riskiness
     )
@@ -86,9 +88,10 @@ def _calibrate[Model: (Curves, CurvePair)](
     unseen, some = np.empty(len(folds)), rows.take(chosen)
     for fold in np.unique(folds):
         unseen[folds == fold] = refit(folds != fold).evidence(rows.values[folds == fold])
-    [slope] = YearlyLogit(
-        unseen[chosen, None], some, _SLOPE_PRIOR, some.recency(_SLOPE_HALF_LIFE)
-    ).weights.tolist()
+    weights = some.recency(_SLOPE_HALF_LIFE)
+    # Uneven weights tell as much as fewer failures would (Kish), so the prior counts for more.
+    weights /= np.mean(weights[some.failed] ** 2)
+    [slope] = YearlyLogit(unseen[chosen, None], some, _SLOPE_PRIOR, weights).weights.tolist()
     constant = level(slope * unseen, rows)
     return model.scaled(slope, constant), slope * unseen + constant
 
@@ -102,7 +105,8 @@ def draw_telling(
     """
     fallen = rng.permutation(np.flatnonzero(rows.failed))[:_MOST_OF_A_CLASS]
     counts = np.full(len(fallen), rows.failed.sum() / len(fallen))
-    worth = ~rows.failed * rows.recency() * np.exp(_GUESS_TRUST * guess.clip(*_GUESS_RANGE))
+    worth = ~rows.failed * rows.recency(_PAIR_HALF_LIFE)
+    worth *= np.exp(_GUESS_TRUST * guess.clip(*_GUESS_RANGE))
     chances = np.minimum(worth * _MOST_OF_A_CLASS / worth.sum(), 1)
     # Even steps along the guess leave less to luck than a lot for each row.
     order = np.argsort(guess)

@@ -15,6 +15,7 @@ from nonself.distress.models.rater import Rater
 from nonself.distress.models.searched import SearchedRater
 from nonself.distress.models.signals import (
     CANDIDATES,
+    LOCAL,
     MARKET,
     SIGNALS,
     UNLISTED_ONLY,
@@ -33,6 +34,9 @@ _SIGNAL_PRIOR, _CANDIDATE_PRIOR, _OWN_PRIOR = (0.1, 12.0), (0.0, 30.0), (0.0, 2.
 # Extreme books are mostly those of shells and young ventures, which say little of other firms.
 # Only a market value tells those apart, so without one the curves level off sooner.
 _UNLISTED_TAIL = 0.1
+# The reference rates private firms of any country by its curves for no market value. Held closer to
+# equal weights they rank American firms as well, and Taiwanese ones better.
+_TRAVEL_RISE, _TRAVEL_PRECISION = 0.13, 60.0
 _PART_PRECISION = 4.0
 _FEWEST_TO_SEARCH = 3
 
@@ -185,7 +189,7 @@ def learn_ratios(
     rows: FirmYears,
     rng: np.random.Generator,
     *,
-    thorough: bool = False,
+    is_reference: bool = False,
 ) -> tuple[RatioCurves, np.ndarray] | None:
     """Curves for the leading columns, which hold the figures `names`, with held-out evidence."""
     market = of_theme(names, MARKET)
@@ -195,14 +199,17 @@ def learn_ratios(
     ]
     books = [shape for shape in shapes if shape.column not in market] or shapes
     books = [shape._replace(tail=_UNLISTED_TAIL) for shape in books]
-    if (found := learn_pair(rows, books, rng, thorough=thorough)) is None:
+    if is_reference:
+        books = [shape for shape in books if names[shape.column] not in LOCAL]
+        books = [shape._replace(rise=_TRAVEL_RISE, precision=_TRAVEL_PRECISION) for shape in books]
+    if (found := learn_pair(rows, books, rng, thorough=is_reference)) is None:
         return None
     (unlisted, unseen), listed = found, None
     quoted = ~np.isnan(rows.values[:, market]).all(axis=1)
     if min(rows.failed[quoted].sum(), (~rows.failed[quoted]).sum()) >= FEWEST_FAILURES:
         some = rows if quoted.all() else rows.take(quoted)
         shapes = [shape for shape in shapes if names[shape.column] not in UNLISTED_ONLY]
-        if found := learn_pair(some, shapes, rng, thorough=thorough):
+        if found := learn_pair(some, shapes, rng, thorough=is_reference):
             listed, unseen[quoted] = found
     return RatioCurves(unlisted, listed, market), unseen
 

@@ -140,7 +140,8 @@ def reference_features() -> FirmFeatures:
 def learn_reference(rows: FirmYears, source: str, seed: int = 0) -> ReferenceCurves:
     """From listed firms' `reference_features`, marked as failed in their last year."""
     rng, names = np.random.default_rng(seed), list(SIGNALS)
-    found = learn_ratios(names, np.array(list(map(risky_side, names))), rows, rng, thorough=True)
+    sides = np.array(list(map(risky_side, names)))
+    found = learn_ratios(names, sides, rows, rng, is_reference=True)
     assert found is not None
     curves, unseen = found
     hazards = learn_hazards(unseen, rows, rows.recent_rate())

@@ -54,7 +54,10 @@ SIGNALS = {
     "market_value_to_peak_assets": Signal(MARKET),
     "market_value_growth": Signal(MARKET),
 }
-UNLISTED_ONLY = ("liabilities_to_assets_change",)  # beside a market value it adds only noise
+# Beside a market value these add only noise.
+UNLISTED_ONLY = ("liabilities_to_assets_change", "long_term_debt_to_assets")
+# These say more of a firm's trade than of its health, and mislead on Taiwanese firms.
+LOCAL = ("inventory_days",)
 # These equal another ratio in a good year, by their definitions, which is no sign of a leak.
 ECHOES = (
     "quick_ratio_after_another_loss",
