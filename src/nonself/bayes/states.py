@@ -13,6 +13,7 @@ from nonself.data.cuts import cut_points
 EMPTY = -1
 OTHER = "(other)"
 _MAX_LEVELS = 12
+_FEW_EDGES = 16  # comparing with each of so few is quicker than a search
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,12 @@ class ColumnStates:
 
 
 def find_ranges(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(numbers), EMPTY, edges.searchsorted(numbers, side="right"))
+    if len(edges) > _FEW_EDGES:
+        places = edges.searchsorted(numbers, side="right")
+    else:
+        places = np.add.reduce(numbers >= edges[:, None], dtype=np.int8).astype(np.intp)
+    places[np.isnan(numbers)] = EMPTY
+    return places
 
 
 def learn_states(
@@ -49,8 +55,9 @@ def learn_states(
     if categories is not None:
         lumped = len(categories) > max_states
         return ColumnStates([*categories[: max_states - 1], OTHER] if lumped else list(categories))
-    levels = np.unique(column[np.isfinite(column)])
-    if len(levels) <= max(_MAX_LEVELS, n_bins):
+    finite, most = column[np.isfinite(column)], max(_MAX_LEVELS, n_bins)
+    # The first rows mostly settle it, which spares a sort.
+    if len(np.unique(finite[: 4 * most])) <= most and len(levels := np.unique(finite)) <= most:
         names = [as_text(level + 0.0) or "" for level in levels] or ["empty"]
         return ColumnStates(names, cut_points(levels, len(levels)))
     edges = cut_points(column, n_bins)
@@ -61,6 +68,9 @@ def learn_states(
 
 def count_cases(codes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Count each combination of states. `codes` has a row for each axis; `EMPTY` is left out."""
-    complete = codes[:, (codes != EMPTY).all(axis=0)]
-    cells = np.ravel_multi_index(tuple(complete), shape)
-    return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    cells = np.zeros(codes.shape[1], dtype=np.intp)
+    for states, size in zip(codes, shape, strict=True):
+        cells *= size
+        cells += states
+    complete = cells[(codes != EMPTY).all(axis=0)]
+    return np.bincount(complete, minlength=np.prod(shape)).reshape(shape)

@@ -124,62 +124,55 @@ def inspect(
     judged given its parents alone, or rare values that agree with each other would pass.
     """
     n_rows, width = values.shape
-    located, surprises = _locate(values, net)
-    sizes, table_starts, commonest = net.sizes, net.table_starts, net.commonest
+    codes, surprises = _locate(values, net)
+    chances, tables, strides = net.chances, net.link_tables, net.link_strides
     expected = np.zeros((n_rows * explain, width), dtype=np.intp)
     objectors = np.zeros((n_rows * explain, width), dtype=np.intp)
-    codes, places = np.empty(width, dtype=np.intp), np.empty(width, dtype=np.intp)
-    known, odds = np.empty(width, dtype=np.bool_), np.empty(net.sizes.max())
-    chances, link_starts, tables, strides = (
-        net.chances,
-        net.link_starts,
-        net.link_tables,
-        net.link_strides,
-    )
-    for row in range(n_rows):
-        for column in range(width):
-            places[column] = table_starts[column]
-        for column in range(width):
-            code = located[row, column]
-            known[column] = code != EMPTY
-            codes[column] = code if code != EMPTY else commonest[column]
-            for link in range(link_starts[column], link_starts[column + 1]):
-                places[tables[link]] += strides[link] * codes[column]
-        # Unknown cells first: each takes its likeliest state, for the others to be judged by.
-        for turn in range(2 * width):
-            column = turn if turn < width else turn - width
-            if known[column] == (turn < width):
+    places, odds = np.empty((width, n_rows), dtype=np.intp), np.empty(net.sizes.max())
+    # A column at a time, so that its tables stay in cache and its loops keep their lengths.
+    for column in range(width):
+        places[column] = net.table_starts[column]
+    for column in range(width):
+        own, commonest = codes[column], net.commonest[column]
+        for link in range(net.link_starts[column], net.link_starts[column + 1]):
+            placed, stride = places[tables[link]], strides[link]
+            for row in range(n_rows):
+                placed[row] += stride * (own[row] if own[row] != EMPTY else commonest)
+    # Unknown cells first: each takes its likeliest state, for the others to be judged by.
+    for turn in range(2 * width):
+        column, known = turn % width, turn >= width
+        own, size, commonest = codes[column], net.sizes[column], net.commonest[column]
+        start, stop = np.uintp(net.link_starts[column]), np.uintp(net.link_starts[column + 1])
+        has_parents = net.table_starts[column + 1] - net.table_starts[column] > size
+        for row in range(n_rows):
+            if (own[row] != EMPTY) != known:
                 continue
-            seen, size = codes[column], sizes[column]
-            links = range(link_starts[column], link_starts[column + 1])
-            total = 1.0
-            for state in range(size):
-                odds[state] = 1.0
-            for link in links:
-                first = places[tables[link]] - strides[link] * seen
+            seen, end, total = own[row] if known else commonest, stop, 1.0
+            for link in range(start, end):
+                first = places[np.uintp(tables[link]), row] - strides[link] * seen
                 scale, total = (1e100 if total < 1e-100 else 1.0), 0.0
                 for state in range(size):
-                    odds[state] *= scale * chances[first + strides[link] * state]
+                    chance = scale * chances[np.uintp(first + strides[link] * state)]
+                    odds[state] = chance if link == start else odds[state] * chance
                     total += odds[state]
-            if known[column]:
-                given_all, given_parents = odds[seen] / total, chances[places[column]]
+            if known:
+                given_all, given_parents = odds[seen] / total, chances[places[column, row]]
                 surprises[row, column] -= math.log(max(min(given_all, given_parents), 1e-300))
                 if not explain:
                     continue
                 if given_parents < given_all:
-                    links = range(link_starts[column], link_starts[column] + 1)
+                    end = start + np.uintp(1)
                     for state in range(size):
-                        odds[state] = chances[places[column] - seen + state]
+                        odds[state] = chances[places[column, row] - seen + state]
             best = 0
             for state in range(size):
                 best = state if odds[state] > odds[best] else best
             strongest, objector = 1.0, -1
-            has_parents = table_starts[column + 1] - table_starts[column] > size
-            for link in links:
-                place, step = places[tables[link]], strides[link] * (best - seen)
+            for link in range(start, end):
+                place, step = places[tables[link], row], strides[link] * (best - seen)
                 has_context = tables[link] != column or has_parents
-                if not known[column]:
-                    places[tables[link]] += step
+                if not known:
+                    places[tables[link], row] += step
                 elif has_context and chances[place + step] > strongest * chances[place]:
                     strongest, objector = chances[place + step] / chances[place], tables[link]
             if explain:
@@ -189,26 +182,35 @@ def inspect(
 
 @kernel
 def _locate(values: np.ndarray, net: FlatNetwork) -> tuple[np.ndarray, np.ndarray]:
-    """The state of each value, and its rarity."""
-    codes, rarities = np.full(values.shape, EMPTY, dtype=np.int32), np.zeros(values.shape)
+    """The state of each value, with a row for each column, and its rarity."""
+    n_rows, width = values.shape
+    codes, rarities = np.full((width, n_rows), EMPTY, dtype=np.int32), np.zeros(values.shape)
     knots, states, known_rarities = net.knots, net.states, net.rarities
-    starts, spreads, novelties = net.knot_starts, net.spreads, net.novelties
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            value, first, end = values[row, column], starts[column], starts[column + 1]
-            if value != value or first == end:
+    cells, places = np.empty(n_rows), np.empty(n_rows, dtype=np.uintp)
+    for column in range(width):
+        first, end = net.knot_starts[column], net.knot_starts[column + 1]
+        if first == end:
+            continue
+        for row in range(n_rows):
+            cells[row], places[row] = values[row, column], first
+        # A binary search in step for all rows, so that none waits on a branch.
+        count = end - first
+        while count > 1:
+            half = np.uintp(count >> 1)
+            for row in range(n_rows):
+                places[row] += half * np.uintp(knots[places[row] + half] <= cells[row])
+            count -= count >> 1
+        lowest, highest = knots[first], knots[end - 1]
+        spread, novelty = net.spreads[column], net.novelties[column]
+        for row in range(n_rows):
+            value, at = cells[row], places[row]
+            if value != value:
                 continue
-            at, count = first, end - first
-            while count > 1:
-                half = count >> 1
-                at += half * (knots[at + half] <= value)
-                count -= half
-            if spreads[column] == 0 and knots[at] != value:
-                rarities[row, column] = novelties[column]
+            if spread == 0 and knots[at] != value:
+                rarities[row, column] = novelty
                 continue
-            codes[row, column], rarities[row, column] = states[at], known_rarities[at]
-            beyond = max(knots[first] - value, value - knots[end - 1])
+            codes[column, row], rarities[row, column] = states[at], known_rarities[at]
+            beyond = max(lowest - value, value - highest)
             if beyond > 0:
-                widths = min(beyond / spreads[column], 1e9)
-                rarities[row, column] += novelties[column] * math.log1p(widths)
+                rarities[row, column] += novelty * math.log1p(min(beyond / spread, 1e9))
     return codes, rarities
