@@ -101,3 +101,29 @@ def test_trees_score_as_they_were_grown_and_credit_adds_up():
     assert_allclose(trees.total(features), margins, atol=1e-5)
     start = trees.value[0, trees.roots].sum()
     assert_allclose(trees.credit(features, 0).sum(axis=0) + start, margins[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3, 4])
+def test_affinity_is_the_loss_that_the_other_folds_save(n_outputs):
+    rng = np.random.default_rng(n_outputs)
+    columns = rng.normal(size=(3, 301)).astype(np.float32)
+    columns[0, ::9] = np.nan
+    pull, weight = rng.normal(size=(n_outputs, 301)), rng.random(301)
+    folds, edge_rows = rng.integers(4, size=301).astype(np.uint32), np.arange(128)
+    genes = receptors._random_genes(np.arange(3), 20, rng)
+    wanted = []
+    for values in receptors.express(columns, genes):
+        sample, filled = np.sort(values[edge_rows][~np.isnan(values[edge_rows])]), values == values
+        starts = np.unique(sample.searchsorted(sample) * 16 // len(sample), return_index=True)[1]
+        cells = sample[starts[1:]].searchsorted(values[filled], "right"), folds[filled]
+        weights, *pulls = (
+            np.histogram2d(*cells, [range(17), range(5)], weights=amounts[filled])[0]
+            for amounts in (weight, *pull)
+        )
+        pulls = pulls - weights * np.sum(pulls, axis=1, keepdims=True) / weights.sum(axis=0)
+        others = weights.sum(axis=1, keepdims=True) - weights + receptors._SHRINKAGE
+        steps = (pulls.sum(axis=2, keepdims=True) - pulls) / others
+        wanted.append(np.sum(steps * (pulls - weights * steps / 2)))
+    amounts = receptors._in_pairs(pull, weight)
+    found = receptors._affinities(columns, genes, edge_rows, amounts, n_outputs, folds)
+    assert_allclose(found, wanted, 1e-6, 1e-12)

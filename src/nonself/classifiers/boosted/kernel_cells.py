@@ -1,5 +1,7 @@
 """Memory cells with a smooth reach: kernel ridge regression on a sample of the rows."""
 
+import math
+
 import numpy as np
 
 from nonself.data.scaling import robust_scale
@@ -55,7 +57,10 @@ class KernelCells(Storable):
         with np.errstate(over="ignore"):
             points = features - self.centre
             points /= self.spread
-        np.arcsinh(points, out=points).clip(-_FARTHEST, _FARTHEST, out=points)
+        # The inverse of sinh, spelled out: NumPy's own takes a value at a time on most processors.
+        sizes = np.minimum(np.abs(points), math.sinh(_FARTHEST))
+        sizes += np.sqrt(np.square(sizes) + 1)
+        np.copysign(np.log(sizes, out=sizes), points, out=points)
         np.copyto(points, 0, where=np.isnan(points))
         return np.ascontiguousarray(points.T)
 

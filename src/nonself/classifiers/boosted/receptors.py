@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nonself.kernels.compiling import kernel
+from nonself.kernels.compiling import inner_kernel, kernel
+from nonself.kernels.lanes import load, store
 
 DIVIDE, MULTIPLY, SUBTRACT, ADD, INTO, STOP = range(6)
 COLUMN_GENES = [0, 2, 4]
@@ -82,11 +83,12 @@ def search(
     """
     edge_rows = rng.choice(len(weight), _EDGE_ROWS, p=weight / weight.sum(dtype=np.float64))
     sample = columns.take(edge_rows, axis=1)
+    amounts = _in_pairs(pull, weight)
     genes, affinity = np.zeros((0, 5), dtype=np.int64), np.zeros(0)
     fresh = _random_genes(usable, _FIRST_POOL, rng)
     for _ in range(n_generations + 1):
         fresh = _unseen(fresh, genes)
-        judged = _affinities(columns, fresh, edge_rows, pull, weight, folds)
+        judged = _affinities(columns, fresh, edge_rows, amounts, len(pull), folds)
         genes, affinity = np.vstack([genes, fresh]), np.append(affinity, judged)
         best = np.argsort(-affinity, kind="stable")[: 6 * _PARENTS]
         parents = best[_unlike(express(sample, genes[best]))][:_PARENTS]
@@ -94,6 +96,12 @@ def search(
             [_mutants(genes[parents], usable, rng), _random_genes(usable, _NEWCOMERS, rng)]
         )
     return genes[parents[affinity[parents] > _LEAST_AFFINITY][:count]]
+
+
+def _in_pairs(pull: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weights and then each output's pulls, two abreast, so that one addition sums both."""
+    amounts = np.vstack([weight, pull, np.zeros((1 - len(pull) % 2, len(weight)))])
+    return np.ascontiguousarray(amounts.reshape(-1, 2, len(weight)).transpose(0, 2, 1))
 
 
 def _random_genes(usable: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -161,44 +169,50 @@ def _affinities(
     columns: np.ndarray,
     genes: np.ndarray,
     edge_rows: np.ndarray,
-    pull: np.ndarray,
-    weight: np.ndarray,
+    amounts: np.ndarray,
+    n_outputs: int,
     folds: np.ndarray,
 ) -> np.ndarray:
-    n_rows, n_folds = len(weight), folds.max() + 1
+    n_rows, n_folds = len(folds), np.uint32(folds.max() + 1)
     affinity = np.zeros(len(genes))
-    values, bins = np.empty(n_rows, np.float32), np.empty(n_rows, np.uint32)
-    sample = np.empty(len(edge_rows), np.float32)
-    edges = np.empty(_BINS, np.float32)
-    sums = np.empty((len(pull) + 1, _BINS + 1, n_folds))  # weights last, empty cells first
+    values, slots = np.empty(n_rows, np.float32), np.empty(n_rows, np.uint32)
+    sample, edges = np.empty(len(edge_rows), np.float32), np.empty(_BINS, np.float32)
+    sums = np.empty((len(amounts), _BINS + 1, np.intp(n_folds), 2))  # empty cells come first
     for at in range(len(genes)):
         _express(columns, genes[at], values)
         for place in range(len(sample)):
             sample[place] = values[edge_rows[place]]
-        edges[:] = np.inf
-        edges[0] = -np.inf
-        n_filled = 0
-        for value in sample:
-            n_filled += value == value
-        for value in sample:
-            below = 0
-            for other in range(len(sample)):
-                below += sample[other] < value
-            edge = below * _BINS // max(n_filled, 1)
-            if edge:
-                edges[edge] = min(edges[edge], value)
-        bins[:] = 0
-        for cut in edges:
-            for row in range(n_rows):
-                bins[row] += values[row] >= cut
+        _find_edges(sample, edges)
+        for row in range(n_rows):
+            n_passed = 0
+            for edge in range(_BINS):
+                n_passed += values[row] >= edges[edge]
+            slots[row] = 2 * (n_passed * n_folds + folds[row])
         sums[:] = 0
-        for output in range(len(sums)):
-            amounts, table = weight if output == len(pull) else pull[output], sums[output]
+        for pair in range(len(amounts)):
+            own, table = amounts[pair], sums[pair]
             for row in range(n_rows):
-                table[bins[row], folds[row]] += amounts[row]
-        for output in range(len(pull)):
-            affinity[at] += _saved_loss(sums[output, 1:], sums[-1, 1:])
+                store(table, slots[row], load(table, slots[row], 2) + load(own, 2 * row, 2))
+        for output in range(1, n_outputs + 1):
+            affinity[at] += _saved_loss(sums[output // 2, 1:, :, output % 2], sums[0, 1:, :, 0])
     return affinity
+
+
+@inner_kernel
+def _find_edges(sample: np.ndarray, edges: np.ndarray) -> None:
+    """The least value of each bin, of like counts. A bin that ties leave empty starts at inf."""
+    for edge in range(_BINS):
+        edges[edge] = np.inf if edge else -np.inf
+    n_filled = 0
+    for place in range(len(sample)):
+        n_filled += sample[place] == sample[place]
+    for place in range(len(sample)):
+        below = np.int32(0)
+        for other in range(len(sample)):
+            below = np.int32(below + (sample[other] < sample[place]))
+        edge = int(np.uint32(below * _BINS) // np.uint32(max(n_filled, 1)))
+        if edge:
+            edges[edge] = min(edges[edge], sample[place])
 
 
 @kernel
