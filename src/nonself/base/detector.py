@@ -11,7 +11,7 @@ from nonself.base.estimator import Estimator
 from nonself.base.partitions import over_partitions
 from nonself.base.reasons import Reason, as_cells, rank_reasons
 from nonself.checks.errors import InputError
-from nonself.kernels.threads import map_blocks
+from nonself.kernels.threads import BLOCK_CELLS, map_blocks
 from nonself.persist.archive import Saved
 from nonself.stats.calibration import Calibration
 from nonself.stats.folds import (
@@ -36,6 +36,7 @@ class BaseDetector(OutlierMixin, Estimator):
     n_jobs: int | None = None
     detection_rate_: float | None = None
     notes_: Sequence[str] = ()
+    _block_cells = BLOCK_CELLS
     _saved = Saved(None, "calibration_", optional="detection_rate_ notes_")
 
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
@@ -159,7 +160,7 @@ class BaseDetector(OutlierMixin, Estimator):
         }
 
     def _score(self, values: np.ndarray) -> np.ndarray:
-        return map_blocks(self._oddness, values, self.n_jobs)
+        return map_blocks(self._oddness, values, self.n_jobs, self._block_cells)
 
     def _verdicts(self, values: np.ndarray, alarms: np.ndarray) -> np.ndarray:
         return np.array([NORMAL, UNKNOWN], dtype=object)[alarms.astype(np.intp)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 
+BLOCK_CELLS = 1 << 18
 _FEWEST_ROWS = 64
 
 
@@ -24,7 +25,7 @@ def map_blocks(
     function: Callable[[np.ndarray], np.ndarray],
     rows: np.ndarray,
     n_jobs: int | None = None,
-    block_cells: int = 1 << 18,
+    block_cells: int = BLOCK_CELLS,
 ) -> np.ndarray:
     """Apply `function` to blocks of about `block_cells` cells, and join the answers in order."""
     workers = count_workers(n_jobs)

@@ -48,19 +48,84 @@ def _clip(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 @inner_kernel
-def _projected_square(gaps: np.ndarray, n_dims: int, panels: np.ndarray) -> Any:
+def _closeness(keys: np.ndarray, bound: np.ndarray, radii: np.ndarray, measures: np.ndarray) -> Any:
+    """How much each hand counts. One that was dealt no cell takes the nearest's place."""
+    squares = load(keys, 0, HANDS)
+    nearest, far = lowest(squares), repeat(FARTHEST / 2, HANDS)
+    measures[CELL] = bound[tag_of(nearest, HANDS - 1)]
+    least, squares = repeat(nearest + _TINY, HANDS), squares + repeat(_TINY, HANDS)
+    store(keys, 0, choose(squares, far, squares, least))
+    cells = as_floats(load(bound, 0, HANDS))
+    store(measures, BOUND, choose(squares, far, cells, repeat(measures[CELL], HANDS)))
+    radius = np.float32(0)
+    for hand in range(HANDS):
+        radius += radii[np.uintp(bound[hand])]
+    measures[RADIUS] = radius / np.float32(HANDS)
+    closeness = least / squares
+    closeness = choose(closeness, repeat(1e-9, HANDS), repeat(0, HANDS), closeness)
+    return closeness * closeness
+
+
+@inner_kernel
+def _blend(cells: np.ndarray, bound: np.ndarray, weights: np.ndarray, usual: np.ndarray) -> None:
+    for dim in range(0, len(usual), STEP):
+        sums = repeat(0, STEP)
+        for hand in range(HANDS):
+            cell = load(cells, bound[hand] * len(usual) + dim, STEP)
+            sums = multiply_add(repeat(weights[hand], STEP), cell, sums)
+        store(usual, dim, sums)
+
+
+@inner_kernel
+def _miss(
+    point: np.ndarray, inside: np.ndarray, usual: np.ndarray, gaps: np.ndarray, measures: np.ndarray
+) -> None:
+    """Fill `gaps` with the way from `usual` to the clipped point, or 0 where that is empty."""
+    absolute = remoteness = zero = repeat(0, STEP)
+    for dim in range(0, len(point), STEP):
+        given, gap = load(point, dim, STEP), load(inside, dim, STEP) - load(usual, dim, STEP)
+        gap = choose(given, repeat(np.inf, STEP), gap, zero)
+        store(gaps, dim, gap)
+        absolute = absolute + magnitude(gap)
+        remoteness = remoteness + choose(zero, given * given, given * given, zero)
+    measures[ABSOLUTE], measures[REMOTENESS] = total(absolute), np.sqrt(total(remoteness))
+
+
+@inner_kernel
+def _whitened_square(gaps: np.ndarray, n_dims: int, panels: np.ndarray, plain_weight: float) -> Any:
     """The squared length of `gaps` on the axes that `whitening.turn_to_triangle` gives."""
-    projected = repeat(0, STEP)
+    projected = plain = repeat(0, STEP)
     for panel in range(len(panels)):
         even = odd = repeat(0, STEP)  # two sums, so that neither waits on the other
         for dim in range(panel * STEP, n_dims, 2):
-            at, own = (panel * len(gaps) + dim) * STEP, np.uintp(dim)
-            even = multiply_add(repeat(gaps[own], STEP), load(panels, at, STEP), even)
-            odd = multiply_add(
-                repeat(gaps[own + np.uintp(1)], STEP), load(panels, at + STEP, STEP), odd
-            )
+            at = (panel * len(gaps) + dim) * STEP
+            gap, next_gap = repeat(gaps[np.uintp(dim)], STEP), repeat(gaps[np.uintp(dim + 1)], STEP)
+            even = multiply_add(gap, load(panels, at, STEP), even)
+            odd = multiply_add(next_gap, load(panels, at + STEP, STEP), odd)
         projected = multiply_add(even + odd, even + odd, projected)
-    return total(projected)
+    if not plain_weight:
+        return total(projected)
+    # Wide tables keep only the axes to take away from a plain length.
+    for dim in range(0, len(gaps), STEP):
+        plain = multiply_add(load(gaps, dim, STEP), load(gaps, dim, STEP), plain)
+    return max(np.float32(plain_weight) * total(plain) - total(projected), np.float32(0))
+
+
+@inner_kernel
+def _add_excess(
+    point: np.ndarray, inside: np.ndarray, gaps: np.ndarray, gains: np.ndarray, measures: np.ndarray
+) -> Any:
+    """Count what clipping cut off, and give what it adds to a squared distance."""
+    overshoot, zero = np.float32(0), repeat(0, STEP)
+    for dim in range(0, len(point), STEP):
+        excess = magnitude(load(point, dim, STEP) - load(inside, dim, STEP))
+        if any_less(zero, excess):
+            excess, gap = choose(zero, excess, excess, zero), load(gaps, dim, STEP)
+            added = excess * (excess + magnitude(gap + gap))
+            overshoot += total(added)
+            measures[WHITENED] += total(added * load(gains, dim, STEP))
+            measures[ABSOLUTE] += total(excess)
+    return overshoot
 
 
 @kernel
@@ -83,81 +148,29 @@ def bind(
     (n_rows, width), inside = points.shape, _clip(points, bounds)
     bound, keys, from_hubs = deal(inside, tiles, centres, starts, members, cells, lone)
     measures = np.empty((n_rows, BOUND + HANDS), np.float32)
-    weights, gaps = np.empty((_RUN, HANDS), np.float32), np.empty((_RUN, width), np.float32)
-    zero, infinity, far = repeat(0, STEP), repeat(np.inf, STEP), repeat(FARTHEST / 2, HANDS)
+    weights = np.empty((_RUN, HANDS), np.float32)
+    blends, gaps = np.empty((_RUN, width), np.float32), np.empty((_RUN, width), np.float32)
     for first in range(0, n_rows, _RUN):
-        run, own = range(min(_RUN, n_rows - first)), measures[first:]
-        dealt = bound[first:]
+        run, found = range(min(_RUN, n_rows - first)), measures[first:]
+        given, clipped, squares, dealt = points[first:], inside[first:], keys[first:], bound[first:]
+        usual = expected[first:] if len(expected) else blends
         for at in run:
-            squares = load(keys, (first + at) * HANDS, HANDS)
-            nearest = lowest(squares)
-            own[at, CELL] = dealt[at, tag_of(nearest, HANDS - 1)]
-            nearest, squares = repeat(nearest + _TINY, HANDS), squares + repeat(_TINY, HANDS)
-            closeness = nearest / squares
-            closeness = choose(closeness, repeat(1e-9, HANDS), repeat(0, HANDS), closeness)
-            store(weights, at * HANDS, closeness * closeness)
-            store(keys, (first + at) * HANDS, choose(squares, far, squares, nearest))
-            radius = np.float32(0)
-            for hand in range(HANDS):
-                radius += radii[np.uintp(dealt[at, hand])]
-            own[at, RADIUS] = radius / np.float32(HANDS)
-            chosen = choose(
-                squares,
-                far,
-                as_floats(load(dealt, at * HANDS, HANDS)),
-                repeat(own[at, CELL], HANDS),
-            )
-            store(own, at * own.shape[1] + BOUND, chosen)
+            store(weights[at], 0, _closeness(squares[at], dealt[at], radii, found[at]))
         for at in run:
-            closeness = load(weights, at * HANDS, HANDS)
-            store(weights, at * HANDS, closeness / repeat(total(closeness), HANDS))
+            closeness = load(weights[at], 0, HANDS)
+            store(weights[at], 0, closeness / repeat(total(closeness), HANDS))
         for at in run:
-            for dim in range(0, width, STEP):
-                usual = zero
-                for hand in range(HANDS):
-                    cell = load(cells, dealt[at, hand] * width + dim, STEP)
-                    usual = multiply_add(repeat(weights[at, hand], STEP), cell, usual)
-                store(gaps, at * width + dim, usual)
-                if len(expected):
-                    store(expected, (first + at) * width + dim, usual)
+            _blend(cells, dealt[at], weights[at], usual[at])
         for at in run:
-            absolute = remoteness = zero
-            for dim in range(0, width, STEP):
-                place = (first + at) * width + dim
-                point = load(points, place, STEP)
-                gap = load(inside, place, STEP) - load(gaps, at * width + dim, STEP)
-                gap = choose(point, infinity, gap, zero)
-                store(gaps, at * width + dim, gap)
-                absolute = absolute + magnitude(gap)
-                remoteness = remoteness + choose(zero, point * point, point * point, zero)
-            own[at, ABSOLUTE], own[at, REMOTENESS] = total(absolute), np.sqrt(total(remoteness))
+            _miss(given[at], clipped[at], usual[at], gaps[at], found[at])
         for at in run:
-            own[at, WHITENED] = _projected_square(gaps[at], n_dims, panels)
+            found[at, WHITENED] = _whitened_square(gaps[at], n_dims, panels, plain_weight)
         for at in run:
-            whitened, overshoot = own[at, WHITENED], np.float32(0)
-            if plain_weight:  # wide tables keep only the axes to take away from a plain length
-                plain = zero
-                for dim in range(0, width, STEP):
-                    gap = load(gaps, at * width + dim, STEP)
-                    plain = multiply_add(gap, gap, plain)
-                whitened = max(np.float32(plain_weight) * total(plain) - whitened, np.float32(0))
-            own[at, HUBS] = from_hubs[first + at]
-            for dim in range(0, width, STEP):
-                place = (first + at) * width + dim
-                excess = magnitude(load(points, place, STEP) - load(inside, place, STEP))
-                if any_less(zero, excess):
-                    excess, gap = (
-                        choose(zero, excess, excess, zero),
-                        load(gaps, at * width + dim, STEP),
-                    )
-                    added = excess * (excess + magnitude(gap + gap))
-                    overshoot += total(added)
-                    whitened += total(added * load(bounds, GAIN * width + dim, STEP))
-                    own[at, ABSOLUTE] += total(excess)
-                    own[at, HUBS] = from_hubs[first + at] + np.sqrt(overshoot)
-            distances = root(load(keys, (first + at) * HANDS, HANDS) + repeat(overshoot, HANDS))
-            own[at, WHITENED] = np.sqrt(whitened)
-            own[at, DISTANCE] = total(distances) / np.float32(HANDS)
+            overshoot = _add_excess(given[at], clipped[at], gaps[at], bounds[GAIN], found[at])
+            distances = root(load(squares[at], 0, HANDS) + repeat(overshoot, HANDS))
+            found[at, WHITENED] = np.sqrt(found[at, WHITENED])
+            found[at, DISTANCE] = total(distances) / np.float32(HANDS)
+            found[at, HUBS] = from_hubs[first + at] + np.sqrt(overshoot)
     return measures
 
 
@@ -166,9 +179,8 @@ def combine(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Three rows: how far each point lies from the cells, that against their spacing, and how far
     from the hubs, which a few hidden anomalies cannot draw to themselves.
     """
-    whitened, absolute, distance, remoteness, local, least_radius, wide, hubs = weights.astype(
-        np.float32
-    )
+    single = weights.astype(np.float32)
+    whitened, absolute, distance, remoteness, local, least_radius, wide, hubs = single
     scores = np.empty((3, len(measures)), dtype=np.float32)
     for row in range(len(measures)):
         # A row inside a tight cluster is normal however far that lies from the centre.

@@ -17,17 +17,17 @@ from nonself.detectors.immune.dealing import MAX_SHORTLIST
 from nonself.detectors.immune.drift import Shift, find_shifts
 from nonself.detectors.immune.learning import Learning, LearningSettings, learn
 from nonself.detectors.immune.memory import Memory
+from nonself.detectors.immune.portrait import block_cells
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.renewal import renew
 from nonself.detectors.ordered.clock import Time
 from nonself.detectors.ordered.in_time import MOST_SUSPECT_SHARE, InTime
-from nonself.kernels.threads import count_workers, map_blocks
+from nonself.kernels.threads import BLOCK_CELLS, count_workers, map_blocks
 from nonself.persist.archive import Saved, require
 from nonself.stats.calibration import Calibration, check_rate
 
 SCAN_SUSPECT_SHARE = 0.05
 _SHORTEST_LIFESPAN = 2_000
-_BLAME_BLOCK_CELLS = 1 << 16
 _TRICKLE_ROWS = 5  # a batch this short waits for company, as a renewal costs as much as a fit
 _WAITING_SHARE, _FEWEST_WAITING = 1 / 8, 50
 # Sums in float32 differ between processors, which must not set all rows of one kind alarming.
@@ -107,7 +107,7 @@ class ImmuneDetector(InTime):
         learned = self._learn(values, self.suspect_share or SCAN_SUSPECT_SHARE, judge_all=True)
         scores, reasons = np.empty(len(values)), np.full(len(values), "", dtype=object)
         for rows, judge in learned.judges:
-            scores[rows] = map_blocks(judge.score, values[rows], self.n_jobs)
+            scores[rows] = map_blocks(judge.score, values[rows], self.n_jobs, self._block_cells)
             alarms = rows[scores[rows] > -self.offset_]
             reasons[alarms] = as_cells(self._reasons_by(judge, X, values[alarms], alarms, 3))
         return self._columns(values, scores, reasons)
@@ -267,7 +267,7 @@ class ImmuneDetector(InTime):
         """Each row's verdict, and how well it fits the kind that it is named for."""
         verdicts, confidences = super()._verdicts(values, alarms), np.full(len(values), np.nan)
         if (memory := self.memory_) is not None and memory.kinds:
-            step = max(64, _BLAME_BLOCK_CELLS // values.shape[1])
+            step = max(64, BLOCK_CELLS // values.shape[1])
             rows = np.flatnonzero(alarms)
             for start in range(0, len(rows), step):
                 some = rows[start : start + step]
@@ -284,13 +284,14 @@ class ImmuneDetector(InTime):
     ) -> list[list[Reason]]:
         if not len(rows):
             return []
-        lines = map_blocks(lambda some: blame(judge, some), chosen, self.n_jobs, _BLAME_BLOCK_CELLS)
+        lines = map_blocks(lambda some: blame(judge, some), chosen, self.n_jobs)
         amounts, expected, groups = lines.transpose(1, 0, 2)
         return rank_reasons(self.schema_, X, rows, chosen, amounts, expected, top, groups)
 
     def _rebuild(self) -> None:
         if not self.history_:
             self.calibration_.allow_for_rounding(*_ROUNDING)
+            self._block_cells = max(BLOCK_CELLS, block_cells(self.reference_.rows))
 
     def _check_state(self) -> None:
         if self.history_:

@@ -27,6 +27,7 @@ _RUNGS = 16
 _NARROWEST_RUNG = 1e-3  # a value that many cells share takes the middle of their ranks
 _OUTWARD = 0.02  # the rank that a unit of distance adds, so that the tails are never flat
 _STEEPNESS, _ANY_DIFFERENCE = 8.0, 0.15  # to differ at all soon costs this much in rank
+_KNEE = _ANY_DIFFERENCE / (_STEEPNESS - 1)
 
 
 def build_ladder(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,10 +82,7 @@ def compare(
     found = np.empty((2, n_rows), dtype=np.float32)
     costs, starts = np.empty(HANDS * _LANES, dtype=np.float32), np.empty(HANDS, dtype=np.uintp)
     zero, infinity = repeat(0, _LANES), repeat(np.inf, _LANES)
-    steeper, knee = (
-        repeat(_STEEPNESS - 1, _LANES),
-        repeat(_ANY_DIFFERENCE / (_STEEPNESS - 1), _LANES),
-    )
+    steeper, knee = repeat(_STEEPNESS - 1, _LANES), repeat(_KNEE, _LANES)
     for row in range(n_rows):
         for hand in range(HANDS):
             starts[hand] = int(measures[row, BOUND + hand]) * width

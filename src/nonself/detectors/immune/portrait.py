@@ -14,7 +14,7 @@ from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
-_BLOCK_ROWS, _BLOCK_CELLS = 2_000, 120_000
+_BLOCK_ROWS, _BLOCK_CELLS = 2_000, 1_000_000
 _MOST_CELLS, _WIDE = 1 << 24, 256  # past this width, more rows cost much and tell little
 _FEWEST_ROWS = 4_000
 _NO_ROWS = np.empty(0, dtype=np.intp)
@@ -25,7 +25,7 @@ _PAIRING_SCALE = 0.5  # makes a surprise comparable to a miss in deviations
 
 
 def block_cells(values: np.ndarray) -> int:
-    """Enough rows for each hub to have several, and few enough to stay in the processor's cache."""
+    """Enough rows for each hub to have several, which then share its cells in the cache."""
     return min(_BLOCK_CELLS, _BLOCK_ROWS * values.shape[1])
 
 
