@@ -14,6 +14,7 @@ from nonself.stats.splits import deal_folds
 _FOLDS = 4
 _SOUND_FOR_EACH_FAILURE = 40
 _FEWEST_SOUND, _MOST_OF_A_CLASS = 3_000, 15_000
+_MOST_DRAWN = 28_000  # with as many rows, a fit hardly depends on its seed
 _SLOPE_PRIOR = (1.0, 10.0, 0.05)  # mean, precision, least
 # In years, chosen on American firms up to 2011. Shaping the curves takes many failures. Their
 # steepness is one number, which needs few, so it can follow the latest years.
@@ -107,7 +108,8 @@ def draw_telling(
     counts = np.full(len(fallen), rows.failed.sum() / len(fallen))
     worth = ~rows.failed * rows.recency(_PAIR_HALF_LIFE)
     worth *= np.exp(_GUESS_TRUST * guess.clip(*_GUESS_RANGE))
-    chances = np.minimum(worth * _MOST_OF_A_CLASS / worth.sum(), 1)
+    n_lots = min(max(len(worth) // 2, _MOST_OF_A_CLASS), _MOST_DRAWN - len(fallen))
+    chances = np.minimum(worth * n_lots / worth.sum(), 1)
     # Even steps along the guess leave less to luck than a lot for each row.
     order = np.argsort(guess)
     sound = order[np.diff(np.floor(np.cumsum(chances[order]) + rng.random()), prepend=0) > 0]
