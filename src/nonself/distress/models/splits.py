@@ -12,9 +12,8 @@ from nonself.distress.models.labels import Labels
 from nonself.distress.statements.statements import Statements
 from nonself.stats.splits import deal_folds
 
-MANY_ROWS = 10_000
-
 _TESTED_SHARE = 1 / 3
+_MANY_ROWS = 10_000
 
 
 class Splits(NamedTuple):
@@ -68,7 +67,7 @@ def make_splits(
     if years is not None and test_from is None:
         test_from = _first_tested_year(years[failed])
     if n_folds is None:
-        is_long = max(len(failed), n_rows) > MANY_ROWS
+        is_long = max(len(failed), n_rows) > _MANY_ROWS
         n_folds = 1 if test_from and not has_firms else 3 if is_long else 5
     check_count("folds", n_folds, least=2 if test_from is None else 0)
     early = late = np.ones(len(failed), dtype=bool)

@@ -14,7 +14,7 @@ from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.labels import Labels, read_labels
 from nonself.distress.models.leaks import LeakWarning
 from nonself.distress.models.measures import Z_95, error_rates, mean_and_error, placements
-from nonself.distress.models.splits import MANY_ROWS, firm_codes, learnable, make_splits
+from nonself.distress.models.splits import firm_codes, learnable, make_splits
 from nonself.distress.models.warning import review
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
@@ -24,6 +24,7 @@ from nonself.kernels.threads import count_workers
 
 _ENOUGH_FAILURES = 1_000  # for an AUROC within about 0.01
 _MOST_CELLS = 5_000_000
+_LONG = 2_000  # rows, past which the full search would take longer than a far longer table does
 _ENOUGH_TESTED = 300  # failures, past which the further folds of a long table add little but time
 _MEASURES = (
     *("auroc", "auroc_low", "auroc_high", "missed_failures", "false_alarms", "error_sum", "brier"),
@@ -125,7 +126,7 @@ def compare(
     ----------
     X, y, mapping, failed, horizon : as for `EarlyWarning`
     folds : groups of firms, each tested by models of the others. 1 splits by time alone.
-        By default, past 10,000 rows, no more are run once 300 failures have been tested.
+        By default, past 2,000 rows, no more are run once 300 failures have been tested.
     test_from : the first year to test on; by default about a third of the failures are tested
     unit, price_index : as for `scores`
     on_progress : called with the methods done and their number
@@ -139,7 +140,7 @@ def compare(
     labels, sampled = _within_budget(statements, labels, len(features.names), rng)
     sample = learnable(statements, features, labels)
     splits = make_splits(sample.failed, sample.firms, sample.years, folds, test_from, rng, n_known)
-    is_long = statements.n_rows > MANY_ROWS
+    is_long = statements.n_rows > _LONG
     if is_long and folds is None:
         splits = splits.until(_ENOUGH_TESTED, sample.failed)
     leaks, notes = review(statements, labels, features, sample)
