@@ -170,3 +170,21 @@ def test_patterns_lead_the_summary_and_are_in_the_scored_table(run, model, monke
     ]
     printed = run("score", model, "parts").out
     assert printed.index(patterns[1]["rule"]) < printed.index("The oddest")
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_many_batches_keep_their_order_and_patterns_in_any_number_of_threads(run, model, ending):
+    normal = pl.read_csv("pumps-normal.csv")
+    Path("parts").mkdir()
+    parts = [
+        normal[: 10 + 30 * at].with_columns(pl.col("vibration") + at % 2 * 9) for at in range(9)
+    ]
+    for at, part in enumerate(parts):
+        part.with_columns(pattern=at).write_csv(f"parts/{at}.csv")
+    for jobs in (1, 4):
+        run("score", model, "parts", "--jobs", jobs, "-o", f"{jobs}.{ending}")
+    alone, together = (getattr(pl, f"read_{ending}")(f"{jobs}.{ending}") for jobs in (1, 4))
+    assert alone.equals(together)
+    assert together["vibration"].to_list() == pytest.approx(pl.concat(parts)["vibration"].to_list())
+    is_shaken = together["input_pattern"].cast(pl.Int64) % 2 == 1
+    assert (together["pattern"].fill_null(0) == 1).eq(is_shaken).mean() > 0.98

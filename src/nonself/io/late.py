@@ -26,7 +26,7 @@ def late_writer(path: Path, like: Path | None, last: LastColumn) -> Iterator[Wri
     check_output(path)
     if is_parquet(path):  # whose batches wait on disk in any case
         with (
-            replacing(path) as draft,
+            replacing(path, is_long=True) as draft,
             parquet_file(draft, last) as write,
             _meanwhile(TableWriter(write)) as later,
         ):

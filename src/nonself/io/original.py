@@ -16,7 +16,7 @@ from nonself.io.formulas import may_need_shield, shield
 from nonself.io.regular import count_empty_cells, count_outside_text, is_padded, may_be_untidy
 from nonself.io.request import OnBlock
 
-_BLOCKS_AHEAD = 8  # more than are ever between the reader and the writer
+_BLOCKS_AHEAD = 12  # more than are ever between the reader and the writer
 
 
 class Rows(NamedTuple):
@@ -102,8 +102,11 @@ def _are_plain_numbers(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -
 def _are_plain_texts(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -> bool:
     if any(cells.dtype != pl.String for cells, _ in pairs):
         return False
-    text, separator, _ = lines
-    if not pairs or not (may_be_untidy(text, separator) or may_need_shield(text, separator)):
+    if not pairs:
+        return True
+    text, separator, parsed = lines
+    is_mostly_text = 2 * len(pairs) > parsed.width  # or a look at the lines would save nothing
+    if is_mostly_text and not (may_be_untidy(text, separator) or may_need_shield(text, separator)):
         return True
     written, meant = (stack(side) for side in zip(*pairs, strict=True))
     return written.equals(pl.select(shield(pl.lit(meant))).to_series())

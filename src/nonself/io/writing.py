@@ -99,7 +99,7 @@ def table_writer(path: FilePath, *, like: FilePath | None = None) -> Iterator[Ta
         mark = codecs.BOM_UTF8 * (like is not None and is_from_spreadsheet(like))
         is_packed = ending_of(Path(path)).endswith(".gz")
         opener = partial(_text_file, separator=separator, mark=mark, is_packed=is_packed)
-    with replacing(path) as draft, opener(draft) as write:
+    with replacing(path, is_long=True) as draft, opener(draft) as write:
         yield TableWriter(write)
 
 

@@ -4,18 +4,24 @@ import errno
 import os
 import secrets
 import shutil
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from nonself.checks.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FLUSH_SECONDS = 0.5
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a draft path beside `path`, which takes its place if the block ends well."""
+def replacing(path: str | os.PathLike[str], is_long: bool = False) -> Iterator[Path]:
+    """Yield a draft path beside `path`, which takes its place if the block ends well.
+
+    If it `is_long`, the disk takes the draft in as it grows, so that little is left to wait for.
+    """
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
@@ -26,7 +32,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, draft)
-        yield draft
+        with _flushing(draft) if is_long else nullcontext():
+            yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         draft.replace(target)
@@ -36,3 +43,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _flushing(draft: Path) -> Iterator[None]:
+    def flush() -> None:
+        while not is_done.wait(_FLUSH_SECONDS):
+            os.fsync(file.fileno())
+
+    is_done = threading.Event()
+    with draft.open("r+b") as file, ThreadPoolExecutor(1) as pool:
+        flushed = pool.submit(flush)
+        try:
+            yield
+        finally:
+            is_done.set()
+        flushed.result()

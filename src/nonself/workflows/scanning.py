@@ -59,7 +59,7 @@ def scan(
         else:
             scorer = copy.copy(model)
             models.use_threads(scorer, None if source.scheduler else model.n_jobs)
-            scored = source.read_for(model).answers(scorer.assess, "Scoring")
+            scored = source.read_for(model).answers(scorer.assess, "Scoring", model.n_jobs)
             found = take_in(_spliced(scored, sample.rows, assessed))
     if save_model is not None:
         with locked(save_model):

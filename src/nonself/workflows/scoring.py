@@ -83,7 +83,7 @@ def score(
         elif isinstance(scorer, Ordered) and scorer.is_ordered:
             found = take_in(source.answer_whole(assess))
         else:
-            found = take_in(source.answers(assess, "Scoring"))
+            found = take_in(source.answers(assess, "Scoring", jobs))
         found.chance = chance and chance(seen=found.count)
         rates = {"base_rate": base_rate, "detection_rate": detection_rate}
         delivery.finish(found, model_file, notes, **rates)

@@ -1,11 +1,13 @@
 """A user's table, of any size: a file, a folder of files or standard input."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,13 @@ from nonself import io
 from nonself.checks.errors import InputError
 from nonself.io.original import Original
 from nonself.io.sources import is_stream
+from nonself.kernels.threads import count_workers
 from nonself.stats.pool import Pool, Sample
 from nonself.stats.sampling import sample_size
 from nonself.workflows.progress import note, progress
 
 STREAM = Path("-")
+_AT_ONCE = 2  # batches, so that one runs in kernels while another is in Python
 
 
 @dataclass(frozen=True)
@@ -58,18 +62,19 @@ class Source:
         return (frame for frame, _ in self.answers(len, task))
 
     def answers[Answer](
-        self, function: Callable[[pl.DataFrame], Answer], task: str
+        self, function: Callable[[pl.DataFrame], Answer], task: str, jobs: int | None = None
     ) -> Iterator[tuple[pl.DataFrame, Answer]]:
-        """Each batch in order, with what `function` gives for it."""
+        """Each batch in order, with what `function` gives for it. With `jobs`, two at once."""
         if self.scheduler is not None:
             with self._workers(self.scheduler) as workers:
                 yield from workers.answers(function, task)
             return
         with progress(task, show=self.path != STREAM) as bar:
             frames = self._read(self.path, note, bar.reach)
-            # Reading, `function` and the caller each work on a batch, unless a pipe is waiting.
-            ahead: Any = iter if is_stream(self.path) else _ahead
-            yield from ahead((frame, function(frame)) for frame in ahead(frames))
+            if is_stream(self.path):  # whose writer may be waiting for each answer
+                yield from ((frame, function(frame)) for frame in frames)
+            else:
+                yield from _answered(function, _ahead(frames), min(count_workers(jobs), _AT_ONCE))
 
     def answer_whole[Answer](
         self, function: Callable[[pl.DataFrame], Answer]
@@ -151,6 +156,20 @@ def _ahead[Answer](items: Iterator[Answer]) -> Iterator[Answer]:
         while (item := coming.result()) is not None:
             coming = pool.submit(make)
             yield item
+
+
+def _answered[Answer](
+    function: Callable[[pl.DataFrame], Answer], frames: Iterator[pl.DataFrame], at_once: int
+) -> Iterator[tuple[pl.DataFrame, Answer]]:
+    """Work on the next frames in threads, while the caller works on this one."""
+    coming: deque[tuple[pl.DataFrame, Future[Answer]]] = deque()
+    with ThreadPoolExecutor(at_once) as pool:
+        for frame in chain(frames, [None]):
+            if frame is not None:
+                coming.append((frame, pool.submit(copy_context().run, function, frame)))
+            while len(coming) > (0 if frame is None else at_once):
+                first, answer = coming.popleft()
+                yield first, answer.result()
 
 
 def _size(at_least: int, width: int) -> int:
