@@ -108,12 +108,46 @@ def test_history_matches_brute_force():
     rng = np.random.default_rng(0)
     firms, years = rng.integers(0, 30, 300), rng.integers(2000, 2012, 300).astype(float)
     years[:9] = np.nan
-    history = YearLinks(firm_year_keys(firms.astype(np.uint64) << np.uint64(40), years))
+    prints = rng.integers(2, size=300)
+    history = YearLinks(
+        firm_year_keys(firms.astype(np.uint64) << np.uint64(40), years), prints.take
+    )
     for row in range(300):
         same = (firms == firms[row]) & (firms > 0)
         before = np.flatnonzero(same & (years == years[row] - 1))
-        assert history.previous[row] == (before[0] if len(before) == 1 else -1)
+        assert history.previous[row] in (before if len(set(prints[before])) == 1 else [-1])
         assert not (history.latest[row] and (same & (years > years[row])).any())
+
+
+def test_copies_of_rows_change_no_figure_whole_or_in_batches(firms):
+    twice, once = pl.concat([firms, firms]), Statements(firms)
+    wanted = np.tile(once["sales_growth"], 2)
+    assert np.isfinite(wanted).mean() > 0.5
+    assert_array_equal(Statements(twice)["sales_growth"], wanted)
+    batches = link_batches(twice.iter_slices(700), Statements, ["sales"])
+    assert_array_equal(np.hstack([one.statements["sales_growth"] for one in batches]), wanted)
+
+
+@pytest.mark.parametrize(
+    ("periods", "sales"),
+    [
+        (
+            {
+                "Year": [2020, 2020, 2022, 2023],
+                "Period ending": [f"202{y}-12-31" for y in range(4)],
+            },
+            13,
+        ),
+        ({"Period ending": ["2023-03-31", "2023-06-30", "2023-09-30", "2023-12-31"]}, 46),
+    ],
+    ids=["a mistyped year", "quarters"],
+)
+def test_copies_of_rows_change_no_period(periods, sales):
+    table = pl.DataFrame({"Firm": "A", **periods, "Sales": [10, 11, 12, 13], "Total assets": 50})
+    once, twice = Statements(table), Statements(pl.concat([table, table]))
+    assert once["sales"][-1] == sales
+    assert_array_equal(twice.years, np.tile(once.years, 2))
+    assert_array_equal(twice["sales"], np.tile(once["sales"], 2))
 
 
 def test_batches_in_any_order_give_the_figures_of_the_whole(firms):

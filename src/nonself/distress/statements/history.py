@@ -1,5 +1,7 @@
 """Which row holds a firm's year before."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 _YEARS_APART = 2_200  # keys closer than this belong to one firm
@@ -14,14 +16,17 @@ def firm_year_keys(firms: np.ndarray, years: np.ndarray) -> np.ndarray:
 class YearLinks:
     """The links between the rows of a table, which may come in any order.
 
+    `prints` gives a number for each of some rows, which those with the same figures share. A year
+    whose rows disagree is nobody's year before.
+
     Attributes
     ----------
     previous : for each row, the row of the same firm exactly one year before, or -1
     latest : whether the row is its firm's last year
-    n_repeated : rows whose firm and year another row has too. None is anyone's year before.
+    n_repeated : rows whose firm and year another row has too.
     """
 
-    def __init__(self, keys: np.ndarray) -> None:
+    def __init__(self, keys: np.ndarray, prints: Callable[[np.ndarray], np.ndarray]) -> None:
         order: np.ndarray = keys.argsort().astype(np.int32 if len(keys) < 2**31 else np.int64)
         steps = np.diff(keys[order])
         blank = len(keys) - np.count_nonzero(keys)
@@ -29,10 +34,13 @@ class YearLinks:
         follows, same, ends = steps == 1, steps == 0, steps >= _YEARS_APART
         del steps
         self.n_repeated = int(same.sum())
-        follows[1:] &= ~same[:-1]
         before = np.append(-1, np.where(follows, order[:-1], -1)).astype(order.dtype)
         if self.n_repeated:
-            before = before[np.maximum.accumulate(np.arange(len(keys)) * np.append(True, ~same))]
+            firsts = np.maximum.accumulate(np.arange(len(keys)) * np.append(True, ~same))
+            pairs, is_disputed = np.flatnonzero(same), np.zeros(len(keys), dtype=bool)
+            is_disputed[firsts[pairs[prints(order[pairs]) != prints(order[pairs + 1])]]] = True
+            before[1:][is_disputed[firsts[:-1]]] = -1
+            before = before[firsts]
         self.previous, self.latest = np.empty_like(order), np.empty(len(keys), dtype=bool)
         self.previous[order], self.latest[order] = before, np.append(ends, True)
 

@@ -71,12 +71,16 @@ def _through_disk(
     bounds, last_year = [0], np.nan
     for number, statements in enumerate(batches):
         statements.table.write_ipc(folder / str(number), compression="lz4")
-        for name in ("keys", *remembered):
+        kept = {"keys": _keys(statements), "prints": statements.prints()}
+        for name, numbers in (kept | {name: statements[name] for name in remembered}).items():
             with (folder / name).open("ab") as file:
-                file.write((_keys(statements) if name == "keys" else statements[name]).tobytes())
+                file.write(numbers.tobytes())
         bounds.append(bounds[-1] + statements.n_rows)
         last_year = np.fmax(last_year, _last_year(statements))
-    history = YearLinks(np.fromfile(folder / "keys", dtype=np.uint64))
+    history = YearLinks(
+        np.fromfile(folder / "keys", dtype=np.uint64),
+        lambda rows: np.fromfile(folder / "prints", dtype=np.uint64)[rows],
+    )
     for number, rows in enumerate(map(slice, bounds[:-1], bounds[1:], strict=True)):
         with (folder / str(number)).open("rb") as file:
             statements = read(pl.read_ipc(file))

@@ -14,6 +14,7 @@ from nonself.distress.statements.history import firm_year_keys
 from nonself.distress.statements.items import MONTHS, QUARTER, YEAR
 from nonself.distress.statements.wording.dates import Period, from_serial, parse_periods
 from nonself.distress.statements.wording.naming import LabelMeaning
+from nonself.stats.repeats import distinct
 
 # A year of 52 or 53 weeks may end this many days into the month after the one it stands for.
 _SPILL = np.timedelta64(14, "D")
@@ -166,7 +167,10 @@ def settle_years(periods: Periods, firms: np.ndarray, findings: CheckLog) -> Non
     lag = np.bincount(codes, np.where(known, stated - dated, 0))
     lag = np.round(lag / np.maximum(np.bincount(codes, known), 1))
     years = np.where(known | np.isnan(dated), stated, dated + lag[codes])
-    annual = ~periods.interim
+    # A copy of a row has its date too, and is no sign that the years are muddled.
+    annual = np.zeros(len(codes), dtype=bool)
+    annual[distinct(np.column_stack([codes, periods.end_months, years, periods.interim]))[0]] = True
+    annual &= ~periods.interim
 
     def n_repeats(years: np.ndarray) -> np.ndarray:
         keys = firm_year_keys(firms, years)

@@ -24,6 +24,7 @@ from nonself.distress.statements.sources.reading import SourceItems
 from nonself.distress.statements.summary import listed as listed
 from nonself.distress.statements.wording.headings import currency_code, currency_name
 from nonself.distress.statements.wording.naming import Glossary
+from nonself.stats.repeats import fingerprints
 
 _FINANCIAL = 0.3  # of assets, in deposits, loans or policies
 
@@ -169,9 +170,14 @@ class Statements:
     def history(self) -> YearLinks | None:
         if self.keys is None:
             return None
-        history = YearLinks(self.keys)
+        history = YearLinks(self.keys, self.prints)
         history.latest &= ~self.superseded()
         return history
+
+    def prints(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """A number for each of `rows`, which those with the same figures share."""
+        figures = [np.zeros(self.n_rows), *(self.raw[name] for name in sorted(self.raw))]
+        return fingerprints(np.column_stack([amounts[rows] for amounts in figures]))
 
     def superseded(self) -> np.ndarray:
         """The rows that are not their firm's last, though no later year follows them."""

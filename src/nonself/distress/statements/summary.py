@@ -33,7 +33,7 @@ def listed(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
 def repeats_note(history: YearLinks) -> str:
     return (
         f"{history.n_repeated:,} row(s) repeat the firm and year of another. Statements must be "
-        "annual: a repeated year is not used as anyone's year before."
+        "annual: a year whose rows disagree is not used as anyone's year before."
     )
 
 

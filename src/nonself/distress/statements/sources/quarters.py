@@ -7,6 +7,7 @@ from nonself.distress.statements.formulas import items_of
 from nonself.distress.statements.items import FLOWS
 from nonself.distress.statements.parts import StatementPart
 from nonself.distress.statements.periods import Periods, settle_years
+from nonself.stats.repeats import distinct
 
 SUMMED = "the results are the sum of the last twelve months"
 _INCOMPLETE = "the period is not a year, and the periods before it do not make up twelve months"
@@ -80,12 +81,14 @@ def _sum_periods(
         if not len(rows):
             continue
         keys = firms[rows] + periods.order[rows].astype(np.uint64)
-        known, first, counts = np.unique(keys, return_index=True, return_counts=True)
+        known, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        figures = np.column_stack([kinds, *(line.values[rows] for line in part.lines)])
+        counts = np.bincount(kinds[distinct(figures)[0]])  # copies of a row count as one
         wanted = keys - np.arange(0, 12, months, dtype=np.uint64)[:, None]
         places = np.searchsorted(known, wanted).clip(max=len(known) - 1)
         whole = ((known[places] == wanted) & (counts[places] == 1)).all(axis=0)
         window, rows = rows[first[places]][:, whole], rows[whole]
-        incomplete[rows] = False
+        window[0], incomplete[rows] = rows, False  # so that each copy gets the sum
         # Sales to date end a year at 4 times their first quarter, and so does a year's total.
         sizes = sales[window]
         is_uneven = sizes.max(axis=0) > 0.8 * len(window) * sizes.min(axis=0)
