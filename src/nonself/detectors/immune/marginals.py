@@ -89,7 +89,7 @@ class Marginals(Storable):
         width = len(self.starts) - 1
         require(self.starts.dtype == np.intp and self.starts.shape == (width + 1,), "profiles")
         require(self.starts[0] == 0 and (np.diff(self.starts) > 0).all(), "profiles")
-        require(self.knots.shape == (self.starts[-1],), "knots")
+        require(self.knots.shape == (self.starts[-1],) and np.isfinite(self.knots).all(), "knots")
         require(self.table.shape == (len(self.knots), 4) and self.table.dtype == "f4", "knots")
         require(self.ends.shape == (width, 2, 4) and self.rarities.shape == (width, 2), "tails")
         require(self.knots.dtype == self.ends.dtype == self.rarities.dtype == "f8", "tails")
@@ -140,9 +140,8 @@ def _look_up(
                 outward = _POINT_GAIN * (np.sqrt(np.sqrt(1 + spans)) - 1)
                 found[POINT, column, row] = table[at, POINT] + sign * outward
                 found[LEVEL, column, row] = table[at, LEVEL] + sign * rise
-                thinner = total(
-                    extend(repeat(tails, 1), np.float32(ends[column, side, TAIL_SHAPE]))
-                )
+                shape = np.float32(ends[column, side, TAIL_SHAPE])
+                thinner = total(extend(repeat(tails, 1), shape))
                 found[SPARSITY, column, row] = table[at, SPARSITY] + thinner
                 found[RARITY, column, row] = max(new, table[at, RARITY])
             else:
