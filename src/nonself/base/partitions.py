@@ -49,7 +49,7 @@ def over_partitions[Method: Callable[..., Any]](method: Method) -> Method:
 
     @functools.wraps(method)
     def spread(model: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        if not is_partitioned(X):
+        if type(X) is np.ndarray or not is_partitioned(X):
             return method(model, X, *arguments, **options)
         import dask
 

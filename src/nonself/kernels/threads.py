@@ -9,7 +9,7 @@ import numpy as np
 from nonself.checks.errors import InputError
 
 BLOCK_CELLS = 1 << 18
-_FEWEST_ROWS = 64
+FEWEST_ROWS = 64
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -28,10 +28,10 @@ def map_blocks(
     block_cells: int = BLOCK_CELLS,
 ) -> np.ndarray:
     """Apply `function` to blocks of about `block_cells` cells, and join the answers in order."""
-    workers = count_workers(n_jobs)
-    if len(rows) <= _FEWEST_ROWS:
+    workers = 1 if n_jobs is None else count_workers(n_jobs)
+    if len(rows) <= FEWEST_ROWS:
         return function(rows)
-    size = max(_FEWEST_ROWS, block_cells // max(1, rows[:1].size))
+    size = max(FEWEST_ROWS, block_cells // max(1, rows[:1].size))
     if len(rows) <= size:
         return function(rows)
     blocks = (rows[start : start + size] for start in range(0, len(rows), size))

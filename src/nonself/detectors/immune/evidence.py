@@ -1,12 +1,14 @@
 """The score: eight witnesses, each calibrated on held-out normal rows, and their weighted sum."""
 
+from functools import partial
+
 import numpy as np
 
 from nonself.detectors.immune.marginals import FIRST_GAP
 from nonself.detectors.immune.portrait import Measures, Portrait, block_cells
 from nonself.detectors.immune.surprise import Surprises, apply_curves, least_rise, soft_maximum
 from nonself.kernels.compiling import kernel
-from nonself.kernels.threads import map_blocks
+from nonself.kernels.threads import FEWEST_ROWS, map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
 N_WITNESSES = 8
@@ -75,24 +77,27 @@ class Evidence(Storable):
 
     def weigh(self, surprises: np.ndarray) -> np.ndarray:
         """Each witness's part in the score, and in a last row the score: about 1 if normal."""
-        return _weigh(surprises, self._weights, self._onsets, self._boosts)
+        return _weigh(surprises, self._say)
 
     def parts(self, measures: Measures) -> np.ndarray:
         return self.weigh(self.surprises(measures))
 
     def score(self, portrait: Portrait, values: np.ndarray) -> np.ndarray:
-        def of_block(block: np.ndarray) -> np.ndarray:
-            return self.parts(portrait.measure(block))[-1]
+        if len(values) > FEWEST_ROWS:
+            of_block = partial(self._score_block, portrait)
+            return map_blocks(of_block, values, block_cells=block_cells(values))
+        return self._score_block(portrait, values)
 
-        return map_blocks(of_block, values, block_cells=block_cells(values))
+    def _score_block(self, portrait: Portrait, values: np.ndarray) -> np.ndarray:
+        return _scores(*portrait.measure(values), self._by_column, self.pooled.curves, self._say)
 
     def _rebuild(self) -> None:
         self._by_column = _stacked(self.columns)
         trusts = np.full(N_WITNESSES, self.trust)
         trusts[RELATED] = 1
-        self._weights = self.weights * trusts / (self.weights @ trusts)
+        weights = self.weights * trusts / (self.weights @ trusts)
         trusts[RARE] = max(self.trust, _LEAST_TRUST_IN_RARITY)  # what never happened still counts
-        self._onsets, self._boosts = self.onsets / trusts, _BOOST * trusts
+        self._say = np.array([weights, self.onsets / trusts, _BOOST * trusts])
 
     def _check_state(self) -> None:
         require(len(self.columns) == len(_LEAST_RISES) and 0 < self.trust <= 1, "evidence")
@@ -146,9 +151,8 @@ def _surprises(
 
 
 @kernel
-def _weigh(
-    surprises: np.ndarray, weights: np.ndarray, onsets: np.ndarray, boosts: np.ndarray
-) -> np.ndarray:
+def _weigh(surprises: np.ndarray, say: np.ndarray) -> np.ndarray:
+    weights, onsets, boosts = say[0], say[1], say[2]
     parts = np.zeros((len(weights) + 1, surprises.shape[1]))
     for at, weight in enumerate(weights):
         for row in range(surprises.shape[1]):
@@ -157,3 +161,17 @@ def _weigh(
             parts[at, row] = weight * surprise + boost
             parts[-1, row] += parts[at, row]
     return parts
+
+
+@kernel
+def _scores(
+    sparsity: np.ndarray,
+    rarity: np.ndarray,
+    relation: np.ndarray,
+    joint: np.ndarray,
+    curves: np.ndarray,
+    pooled_curves: np.ndarray,
+    say: np.ndarray,
+) -> np.ndarray:
+    """In one call, as calls are most of the cost of a single row."""
+    return _weigh(_surprises(sparsity, rarity, relation, joint, curves, pooled_curves), say)[-1]
