@@ -9,6 +9,7 @@ import numpy as np
 
 from nonself.bayes.states import EMPTY, ColumnStates
 from nonself.kernels.compiling import kernel
+from nonself.kernels.guides import narrow
 from nonself.persist.archive import Saved, Storable, require
 
 _TAIL = 0.1
@@ -186,20 +187,14 @@ def _locate(values: np.ndarray, net: FlatNetwork) -> tuple[np.ndarray, np.ndarra
     n_rows, width = values.shape
     codes, rarities = np.full((width, n_rows), EMPTY, dtype=np.int32), np.zeros(values.shape)
     knots, states, known_rarities = net.knots, net.states, net.rarities
-    cells, places = np.empty(n_rows), np.empty(n_rows, dtype=np.uintp)
+    cells, places = np.empty(n_rows), np.empty(n_rows, dtype=np.uint64)
     for column in range(width):
         first, end = net.knot_starts[column], net.knot_starts[column + 1]
         if first == end:
             continue
         for row in range(n_rows):
             cells[row], places[row] = values[row, column], first
-        # A binary search in step for all rows, so that none waits on a branch.
-        count = end - first
-        while count > 1:
-            half = np.uintp(count >> 1)
-            for row in range(n_rows):
-                places[row] += half * np.uintp(knots[places[row] + half] <= cells[row])
-            count -= count >> 1
+        narrow(cells, knots, end - first, places)
         lowest, highest = knots[first], knots[end - 1]
         spread, novelty = net.spreads[column], net.novelties[column]
         for row in range(n_rows):

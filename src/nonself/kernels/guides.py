@@ -84,7 +84,16 @@ def find(
     for at in range(len(found)):
         bucket = _bits(wanted[at], lowest, highest, origin) - base >> shift
         found[at] = places[np.uint64(first + bucket)]
-    while size > 1:  # in step for all, so that none waits on a branch
+    narrow(wanted, values, size, found)
+
+
+@inner_kernel
+def narrow(wanted: np.ndarray, values: np.ndarray, size: int, found: np.ndarray) -> None:
+    """Move each of `found` to the last of `size` places from it whose value is not above its own.
+
+    The binary search goes in step for all, so that none waits on a branch.
+    """
+    while size > 1:
         half = np.uint64(size // 2)
         for at in range(len(found)):
             found[at] += half * np.uint64(values[found[at] + half] <= wanted[at])
