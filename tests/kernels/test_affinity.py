@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 
 from nonself import InputError
 from nonself.kernels.affinity import HAMMING, depth, distance, nearest, pairwise
+from nonself.kernels.sketches import short_lists
 
 ORDERS = [1, 2, 3, 1.5, np.inf, HAMMING]
 
@@ -52,6 +53,58 @@ def test_a_distance_is_the_same_bits_in_any_batch_and_either_function():
     together = nearest(points, cells)[0]
     assert_array_equal([nearest(point[None], cells)[0][0] for point in points], together)
     assert_array_equal(pairwise(cells, points).min(axis=0), together[:, 0])
+
+
+def wide_rows(kind, rng):
+    rows = rng.normal(size=(600, 3)) @ rng.normal(size=(3, 131))
+    noise = rng.normal(size=rows.shape)
+    return {
+        "flat": rows,
+        "noisy": rows + 0.2 * noise,
+        "far from zero": rows + 0.01 * noise + 1e4,
+        "two tight clumps": 0.02 * rows + 100 * (noise[:, :1] > 0),
+        "copies": rows[rng.integers(100, size=600)],
+        "whole numbers": (rows / 3).round(),
+        "tiny": 1e-22 * rows,
+        "huge": 1e17 * rows,
+        "shapeless": noise,
+        "all alike": np.ones_like(rows),
+    }[kind]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "flat",
+        "noisy",
+        "far from zero",
+        "two tight clumps",
+        "copies",
+        "whole numbers",
+        "tiny",
+        "huge",
+        "shapeless",
+        "all alike",
+    ],
+)
+def test_ruling_out_wide_cells_changes_no_bit(kind, dtype):
+    points, cells = np.split(wide_rows(kind, np.random.default_rng(4)).astype(dtype), [170])
+    points[:4, 0] = np.nan, np.inf, 1e30, 1e9
+    for k in (1, 3):
+        # So few points at a time meet every cell.
+        expected = [nearest(few, cells, k) for few in np.split(points, 10)]
+        for found, parts in zip(
+            nearest(points, cells, k), zip(*expected, strict=True), strict=True
+        ):
+            assert_array_equal(found, np.concatenate(parts))
+
+
+def test_short_lists_are_short_and_hold_the_nearest():
+    points, cells = np.split(wide_rows("noisy", np.random.default_rng(5)), [170])
+    listed = short_lists(points, cells, 2)
+    assert_array_equal(listed[:, :2], np.argsort(cdist(points, cells))[:, :2])
+    assert (listed[:, 2:] == -1).all()
 
 
 def test_positions_stay_valid_for_points_that_are_not_finite():

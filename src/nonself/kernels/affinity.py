@@ -2,18 +2,22 @@
 
 Differences are taken directly, never through a matrix product, so a distance is exact for
 far-out rows and does not depend on the batch. Work is in float32 where the cells are, and in
-float64 otherwise.
+float64 otherwise. Among wide points `nearest` skips the cells that `sketches` rules out, which
+changes no answer.
 """
 
 import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.kernels.compiling import vector_kernel
-from nonself.kernels.threads import map_blocks
+from nonself.kernels.sketches import is_worth_sketching, short_lists
+from nonself.kernels.threads import BLOCK_CELLS, map_blocks
 from nonself.kernels.tiles import HAMMING as HAMMING
-from nonself.kernels.tiles import all_powers, least_powers
+from nonself.kernels.tiles import all_powers, least_powers, paired_squares
+from nonself.kernels.tiles import distance as distance
 
 _BLOCK_DISTANCES = 1 << 17
+_SEARCH_ROWS, _MOST_SEARCH_CELLS = 4_000, 1 << 22
 
 
 def pairwise(points: np.ndarray, cells: np.ndarray, order: float = 2.0) -> np.ndarray:
@@ -35,11 +39,17 @@ def nearest(
     if not 1 <= k <= len(cells):
         raise InputError(f"Cannot find the {k} nearest of {len(cells)} cells.")
     points, cells = _prepare(points, cells)
-    powers = np.empty((len(points), k), dtype=cells.dtype)
-    positions = np.empty((len(points), k), dtype=np.intp)
-    least_powers(points, cells, float(order), powers, positions)
+    if order == 2 and is_worth_sketching(points, cells, k):
+        powers, positions = _least_of_listed(points, cells, k)
+    else:
+        powers, positions = _least_of_all(points, cells, k, float(order))
     _take_root(powers, order)
     return powers, positions
+
+
+def search_block_cells(width: int, usual: int = BLOCK_CELLS) -> int:
+    """The size of a block of rows for `nearest`, which sketches wide cells anew in each call."""
+    return min(max(usual, _SEARCH_ROWS * width), _MOST_SEARCH_CELLS)
 
 
 def depth(
@@ -61,35 +71,36 @@ def paired(points: np.ndarray, cells: np.ndarray, owners: np.ndarray, order: flo
 
 
 @vector_kernel
-def distance(left: np.ndarray, right: np.ndarray, order: float) -> float:
-    """One distance, for the kernels of algorithms that must take a point at a time."""
-    total = left.dtype.type(0)
-    if order == 2:
-        for dim in range(len(left)):
-            total += (left[dim] - right[dim]) * (left[dim] - right[dim])
-        return np.sqrt(total)
-    if order == 1:
-        for dim in range(len(left)):
-            total += abs(left[dim] - right[dim])
-        return total
-    power = 0.0
-    for dim in range(len(left)):
-        gap = np.float64(abs(left[dim] - right[dim]))
-        if order == np.inf:
-            power = max(power, gap)
-        elif order == HAMMING:
-            power += gap != 0
-        else:
-            power += gap * gap * gap if order == 3 else gap**order
-    return power if order in (HAMMING, np.inf) else power ** (1 / order)
-
-
-@vector_kernel
 def _paired(points: np.ndarray, cells: np.ndarray, owners: np.ndarray, order: float) -> np.ndarray:
     distances = np.empty(len(points))
     for row in range(len(points)):
         distances[row] = distance(points[row], cells[owners[row]], order)
     return distances
+
+
+def _least_of_all(
+    points: np.ndarray, cells: np.ndarray, k: int, order: float
+) -> tuple[np.ndarray, np.ndarray]:
+    powers = np.empty((len(points), k), dtype=cells.dtype)
+    positions = np.empty((len(points), k), dtype=np.intp)
+    least_powers(points, cells, order, powers, positions)
+    return powers, positions
+
+
+def _least_of_listed(
+    points: np.ndarray, cells: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    listed = short_lists(points, cells, k)
+    is_listed = listed >= 0
+    if not is_listed.any():
+        return _least_of_all(points, cells, k, 2.0)
+    squares, rows = np.full(listed.shape, np.inf, cells.dtype), is_listed.nonzero()[0].copy()
+    squares[is_listed] = paired_squares(points, rows, cells, listed[is_listed])
+    best = np.lexsort((listed, squares))[:, :k]
+    squares, positions = (np.take_along_axis(part, best, 1) for part in (squares, listed))
+    if len(rest := np.flatnonzero(~is_listed[:, 0])):
+        squares[rest], positions[rest] = _least_of_all(points[rest], cells, k, 2.0)
+    return squares, positions
 
 
 def _prepare(points: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

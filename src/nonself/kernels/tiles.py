@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nonself.kernels import lanes
-from nonself.kernels.compiling import inner_kernel, kernel
+from nonself.kernels.compiling import inner_kernel, kernel, vector_kernel
 
 HAMMING = 0.0  # the order that counts the dimensions that differ
 
@@ -186,3 +186,51 @@ def least_powers(
             for slot in range(k):
                 powers[start + row, slot] = best[row // width, slot, row % width]
                 found[start + row, slot] = positions[row // width, slot, row % width]
+
+
+@kernel
+def paired_squares(
+    points: np.ndarray, rows: np.ndarray, cells: np.ndarray, positions: np.ndarray
+) -> np.ndarray:
+    """The squared distance of each pair, summed as a tile would. Four sums run side by side."""
+    squares, last = np.empty(len(rows) + 3, cells.dtype), len(rows) - 1
+    for first in range(0, len(rows), 4):
+        pairs = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        a = b = c = d = lanes.repeat_like(0, lanes.load(cells, 0, 1))
+        for dim in range(cells.shape[1]):
+            a = _add_pair(a, points[rows[pairs[0]]], cells[positions[pairs[0]]], dim)
+            b = _add_pair(b, points[rows[pairs[1]]], cells[positions[pairs[1]]], dim)
+            c = _add_pair(c, points[rows[pairs[2]]], cells[positions[pairs[2]]], dim)
+            d = _add_pair(d, points[rows[pairs[3]]], cells[positions[pairs[3]]], dim)
+        for at, total in enumerate((a, b, c, d)):
+            lanes.store(squares, first + at, total)
+    return squares[: len(rows)]
+
+
+@inner_kernel
+def _add_pair(total: Any, point: np.ndarray, cell: np.ndarray, dim: int) -> Any:
+    return _add(total, lanes.load(point, dim, 1), cell[np.uintp(dim)], 2.0)
+
+
+@vector_kernel
+def distance(left: np.ndarray, right: np.ndarray, order: float) -> float:
+    """One distance, for the kernels of algorithms that must take a point at a time."""
+    total = left.dtype.type(0)
+    if order == 2:
+        for dim in range(len(left)):
+            total += (left[dim] - right[dim]) * (left[dim] - right[dim])
+        return np.sqrt(total)
+    if order == 1:
+        for dim in range(len(left)):
+            total += abs(left[dim] - right[dim])
+        return total
+    power = 0.0
+    for dim in range(len(left)):
+        gap = np.float64(abs(left[dim] - right[dim]))
+        if order == np.inf:
+            power = max(power, gap)
+        elif order == HAMMING:
+            power += gap != 0
+        else:
+            power += gap * gap * gap if order == 3 else gap**order
+    return power if order in (HAMMING, np.inf) else power ** (1 / order)
