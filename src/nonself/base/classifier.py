@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 from nonself.base.estimator import Estimator
 from nonself.base.partitions import over_partitions
 from nonself.checks.errors import InputError
-from nonself.kernels.threads import map_blocks
+from nonself.kernels.threads import BLOCK_CELLS, map_blocks
 from nonself.persist.archive import Saved
 
 
@@ -60,7 +60,11 @@ class BaseClassifier(ClassifierMixin, Estimator):
     @over_partitions
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
-        return map_blocks(self._probabilities, self._read(X), self.n_jobs)
+        values = self._read(X)
+        return map_blocks(self._probabilities, values, self.n_jobs, self._block_cells())
+
+    def _block_cells(self) -> int:
+        return BLOCK_CELLS
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""

@@ -1,9 +1,12 @@
 """Values to points: scaled numbers and one-hot categories, ready for distances."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from nonself.checks.settings import check_choice
-from nonself.data.scaling import quantiles, robust_scale, summarise
+from nonself.data.scaling import Summary, quantiles, robust_scale, summarise
 from nonself.data.schema import UNSEEN, Schema
 from nonself.kernels.compiling import kernel
 from nonself.persist.archive import Saved, Storable, require
@@ -11,6 +14,7 @@ from nonself.persist.archive import Saved, Storable, require
 FAR = 1e9  # no coordinate passes this, so that squares stay finite even in float32
 _ONE_HOT = 0.5**0.5  # two different categories lie 1 apart
 _MAX_SLOTS = 32
+_BLOCK_CELLS = 1 << 16
 
 
 class Encoder(Storable):
@@ -19,7 +23,7 @@ class Encoder(Storable):
     `scaling` is "standard" (mean 0, deviation 1), "unit" (the training range becomes 0 to 1),
     "robust" (as `robust_scale` gives) or "none". An empty number becomes the training median. A
     category column takes a dimension for each of its 32 commonest categories, and one for all
-    others, unseen ones included.
+    others, unseen ones included. `summary` is that of `values`, where it is already at hand.
 
     Attributes
     ----------
@@ -28,12 +32,19 @@ class Encoder(Storable):
 
     _saved = Saved("encoder", "numbers categories slots fill centre scale")
 
-    def __init__(self, values: np.ndarray, schema: Schema, scaling: str = "standard") -> None:
+    def __init__(
+        self,
+        values: np.ndarray,
+        schema: Schema,
+        scaling: str = "standard",
+        summary: Summary | None = None,
+    ) -> None:
         check_choice("scaling", scaling, ("standard", "unit", "robust", "none"))
         self.numbers = np.flatnonzero(schema.n_categories == 0)
         self.categories = np.flatnonzero(schema.n_categories)
         self.slots = np.minimum(schema.n_categories[self.categories], _MAX_SLOTS) + 1
-        self.fill, self.centre, self.scale = _statistics(values, scaling)[:, self.numbers].copy()
+        statistics = _statistics(values, scaling, summary)
+        self.fill, self.centre, self.scale = statistics[:, self.numbers].copy()
         self._rebuild()
 
     @property
@@ -93,7 +104,22 @@ class Encoder(Storable):
         self.source = np.concatenate([self.numbers, self.categories.repeat(self.slots)])
 
 
-def _statistics(values: np.ndarray, scaling: str) -> np.ndarray:
+def encode_in_blocks(
+    encode: Callable[[np.ndarray], np.ndarray], values: np.ndarray, dtype: Any
+) -> np.ndarray:
+    """What `encode` gives, as `dtype`. Its steps stay in cache, and only the answer is whole."""
+    size = max(64, _BLOCK_CELLS // values.shape[1])
+    first = encode(values[:size])
+    if len(values) <= size:
+        return first.astype(dtype, copy=False)
+    points = np.empty((len(values), first.shape[1]), dtype)
+    points[:size] = first
+    for start in range(size, len(values), size):
+        points[start : start + size] = encode(values[start : start + size])
+    return points
+
+
+def _statistics(values: np.ndarray, scaling: str, summary: Summary | None) -> np.ndarray:
     """Three rows: each column's fill for empty cells, its centre and its scale."""
     if scaling == "robust":
         centre, spread = robust_scale(values)
@@ -101,7 +127,7 @@ def _statistics(values: np.ndarray, scaling: str) -> np.ndarray:
     fill = quantiles(values, [0.5])[0]
     if scaling == "none":
         return np.array([fill, np.zeros_like(fill), np.ones_like(fill)])
-    low, high, mean, deviation = summarise(values)
+    low, high, mean, deviation = summary or summarise(values)
     span = np.where(low < high, high - low, np.where(low, np.abs(low), 1))
     if scaling == "unit":
         return np.array([fill, low, span])
@@ -118,10 +144,14 @@ def _scale(
     scale: np.ndarray,
     scaled: np.ndarray,
 ) -> None:
+    picked = np.empty(len(columns))
     for row in range(len(values)):
+        cells = values[row]
+        if len(columns) < len(cells):
+            cells = picked
+            for at in range(len(columns)):
+                picked[at] = values[row, np.uintp(columns[at])]
         for at in range(len(columns)):
-            scaled[row, at] = values[row, np.uintp(columns[at])]
-        for at in range(len(columns)):
-            cell = scaled[row, at]
+            cell = cells[at]
             cell = ((cell if cell == cell else fill[at]) - centre[at]) / scale[at]
             scaled[row, at] = min(max(cell, -FAR), FAR)

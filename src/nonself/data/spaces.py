@@ -8,12 +8,11 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice, check_count
-from nonself.data.encoding import FAR, Encoder
-from nonself.data.scaling import LARGEST, quantile_sample, summarise
+from nonself.data.encoding import FAR, Encoder, encode_in_blocks
+from nonself.data.scaling import LARGEST, Summary, quantile_sample, summarise
 from nonself.data.schema import Schema
 from nonself.kernels.affinity import HAMMING
 from nonself.kernels.curves import BrokenLines
-from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
 ORDERS = {
@@ -47,9 +46,9 @@ class CellSpace(Storable):
     order: float
     _cell_type: type = np.float64  # of the points that a fit makes, which the engine then works in
 
-    def __init__(self, values: np.ndarray, schema: Schema, bounds: Any) -> None:
+    def __init__(self, values: np.ndarray, schema: Schema, bounds: Any, summary: Summary) -> None:
         self.numbers = np.flatnonzero(schema.n_categories == 0)
-        low, high = (ends[self.numbers] for ends in summarise(values)[:2])
+        low, high = (ends[self.numbers] for ends in summary[:2])
         if bounds is None:
             margin = MARGIN * np.where(high > low, high - low, np.where(low, np.abs(low), 1))
             self.low, self.high = low - margin, high + margin
@@ -89,14 +88,24 @@ class CellSpace(Storable):
 
     def embed(self, values: np.ndarray) -> np.ndarray:
         """Like `transform`, for rows to learn from: an infinite cell stops at the world's end."""
-        return map_blocks(
-            lambda rows: self.transform(self._clip(rows)).astype(self._cell_type, copy=False),
-            values,
+        return encode_in_blocks(
+            lambda rows: self.transform(rows.clip(*self._ends(rows))), values, self._cell_type
         )
+
+    def points_like(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Like `transform`, in the precision of the `cells` that the points are to meet."""
+        return encode_in_blocks(self.transform, values, cells.dtype)
+
+    def farthest_overshoot(self, values: np.ndarray) -> np.ndarray:
+        """The greatest `overshoot` in each row."""
+        (low, high), farthest = self._ends(values), np.zeros(len(values))
+        if len(rows := np.flatnonzero(((values < low) | (values > high)).any(axis=1))):
+            farthest[rows] = self.overshoot(values[rows]).max(axis=1)
+        return farthest
 
     def overshoot(self, values: np.ndarray) -> np.ndarray:
         """How far each cell lies outside the known world, in widths of that world."""
-        clipped, excess = self._clip(values), np.zeros(values.shape)
+        clipped, excess = values.clip(*self._ends(values)), np.zeros(values.shape)
         outside = np.flatnonzero((values != clipped) & (values == values))
         widths = np.ones(values.shape[1])
         widths[self.numbers] = self.high - self.low
@@ -105,10 +114,11 @@ class CellSpace(Storable):
             excess.put(outside, (gaps / widths[outside % len(widths)]).clip(max=FAR))
         return excess
 
-    def _clip(self, values: np.ndarray) -> np.ndarray:
+    def _ends(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`low` and `high` for every column of `values`."""
         low, high = np.full((2, values.shape[1]), [[-np.inf], [np.inf]])
         low[self.numbers], high[self.numbers] = self.low, self.high
-        return values.clip(low, high)
+        return low, high
 
     def _check_state(self) -> None:
         require(self.low.shape == self.high.shape == self.numbers.shape, "range")
@@ -122,16 +132,21 @@ class RealSpace(CellSpace):
     def __init__(
         self, values: np.ndarray, schema: Schema, bounds: Any, metric: str | float, scaling: str
     ) -> None:
-        super().__init__(values, schema, bounds)
+        summary = summarise(values)
+        super().__init__(values, schema, bounds, summary)
         self.order = ORDERS[metric] if isinstance(metric, str) else float(metric)
         self.knots: list[tuple[np.ndarray, np.ndarray]] = []
         if scaling == "rank":
-            values = _with_extremes(values)
+            values = _with_extremes(values, summary)
             self.knots = list(map(_knots, values.T[self.numbers]))
         ends = np.full((2, values.shape[1]), np.nan)
         ends[:, self.numbers] = self.low, self.high
-        spanned = np.vstack([values, ends]) if bounds is not None and scaling == "unit" else values
-        self.encoder = Encoder(self._rank(spanned), schema, scaling.replace("rank", "none"))
+        if bounds is not None and scaling == "unit":
+            self.encoder = Encoder(np.vstack([values, ends]), schema, scaling)
+        elif scaling == "rank":
+            self.encoder = Encoder(self._rank(values), schema, "none")
+        else:
+            self.encoder = Encoder(values, schema, scaling, summary)
         self.box = self.encoder.transform(self._rank(ends))
         self.box[1, len(self.numbers) :] = 1
         self.whitening = self.colouring = None
@@ -183,9 +198,11 @@ class SymbolSpace(CellSpace):
     _saved = Saved("symbol-space", "bins n_symbols")
 
     def __init__(self, values: np.ndarray, schema: Schema, bounds: Any, n_bins: int) -> None:
-        super().__init__(values, schema, bounds)
+        summary = summarise(values)
+        super().__init__(values, schema, bounds, summary)
         self.order = HAMMING
-        self.bins = [_bins(column, n_bins) for column in _with_extremes(values).T[self.numbers]]
+        columns = _with_extremes(values, summary).T[self.numbers]
+        self.bins = [_bins(column, n_bins) for column in columns]
         self.n_symbols = schema.n_categories.copy()
         self.n_symbols[self.numbers] = [len(typical) for _, typical, _ in self.bins]
 
@@ -245,10 +262,10 @@ def _read_bounds(bounds: Any, n_numbers: int) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
-def _with_extremes(values: np.ndarray) -> np.ndarray:
+def _with_extremes(values: np.ndarray, summary: Summary) -> np.ndarray:
     """The rows that settle ranks: a sample of a long table, and the ends of its columns."""
     sample = quantile_sample(values)
-    return values if sample is values else np.vstack([sample, *summarise(values)[:2]])
+    return values if sample is values else np.vstack([sample, summary.low, summary.high])
 
 
 def _midranks(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

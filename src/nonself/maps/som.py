@@ -9,8 +9,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from nonself.base.estimator import Estimator
 from nonself.base.partitions import over_partitions
 from nonself.checks.settings import check_amount, check_count
-from nonself.data.encoding import Encoder
-from nonself.kernels.affinity import nearest
+from nonself.data.encoding import Encoder, encode_in_blocks
+from nonself.kernels.affinity import nearest, search_block_cells
 from nonself.kernels.threads import map_blocks
 from nonself.maps.grid import MAX_SIDE, Grid
 from nonself.maps.training import SAMPLE_ROWS, train
@@ -156,10 +156,12 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return encoder
 
     def _points(self, values: np.ndarray) -> np.ndarray:
-        return self.encoder_.transform(values).astype(np.float32)
+        return encode_in_blocks(self.encoder_.transform, values, np.float32)
 
     def _blocks(self, values: np.ndarray) -> Callable[[], Iterable[np.ndarray]]:
-        size = max(256, _BLOCK_CELLS // self.encoder_.n_dims)
+        size = max(
+            256, search_block_cells(self.encoder_.n_dims, _BLOCK_CELLS) // self.encoder_.n_dims
+        )
 
         def encode() -> Iterable[np.ndarray]:
             return (self._points(values[at : at + size]) for at in range(0, len(values), size))
@@ -176,9 +178,9 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return self._scaled_weights().astype(np.float32)
 
     def _winners(self, values: np.ndarray, k: int = 1) -> np.ndarray:
-        cells = self._cells()
+        cells, size = self._cells(), search_block_cells(values.shape[1])
         return map_blocks(
-            lambda rows: nearest(self._points(rows), cells, k)[1], values, self.n_jobs
+            lambda rows: nearest(self._points(rows), cells, k)[1], values, self.n_jobs, size
         )
 
     def _place(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -194,7 +196,8 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
                 squares = np.nansum((points - weights[nodes]) ** 2, axis=1)
             return np.column_stack([nodes, np.sqrt(squares)])
 
-        nodes, distances = map_blocks(place, values, self.n_jobs).T
+        size = search_block_cells(values.shape[1])
+        nodes, distances = map_blocks(place, values, self.n_jobs, size).T
         return nodes.astype(np.intp), distances
 
     def _check_state(self) -> None:

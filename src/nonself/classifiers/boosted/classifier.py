@@ -191,10 +191,6 @@ class ImmuneClassifier(BaseClassifier):
 
         return map_blocks(push, values, self.n_jobs, self._block_cells())
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
-        return map_blocks(self._probabilities, self._read(X), self.n_jobs, self._block_cells())
-
     def _block_cells(self) -> int:
         # A block's nearness to the cells stays in cache. A power of two would crowd its lines.
         return 1_000 * len(self.schema_.names)

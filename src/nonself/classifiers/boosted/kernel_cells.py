@@ -6,13 +6,15 @@ import numpy as np
 
 from nonself.data.scaling import robust_scale
 from nonself.kernels.affinity import pairwise
+from nonself.kernels.compiling import kernel
 from nonself.persist.archive import Saved, Storable, require
 from nonself.stats.ridge import CellRidge
 
 _CELLS = 256
 _REACH = 0.5
 _RIDGE = 0.5
-_FARTHEST = 3.5
+_FARTHEST = np.float32(math.sinh(3.5))
+_BLOCK_CELLS, _FEWEST_FEATURES = 1 << 15, 16
 _MOST_GAPS = 64
 _STATISTICS_ROWS = 2_000
 _LINEAR_WITHIN = 0.8  # spreads from the centre, past which a feature is drawn in
@@ -54,15 +56,15 @@ class KernelCells(Storable):
         return (self._nearness(self._points(features)) @ self.votes).T
 
     def _points(self, features: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            points = features - self.centre
-            points /= self.spread
-        # The inverse of sinh, spelled out: NumPy's own takes a value at a time on most processors.
-        sizes = np.minimum(np.abs(points), math.sinh(_FARTHEST))
-        sizes += np.sqrt(np.square(sizes) + 1)
-        np.copysign(np.log(sizes, out=sizes), points, out=points)
-        np.copyto(points, 0, where=np.isnan(points))
-        return np.ascontiguousarray(points.T)
+        """The inverse sinh of each scaled feature, with a row for each row."""
+        points = np.empty(features.shape[::-1], np.float32)
+        step = max(_FEWEST_FEATURES, _BLOCK_CELLS // max(1, len(points)))
+        for start in range(0, len(features), step):
+            some = slice(start, start + step)
+            sizes = _exponentials(features[some], self.centre[some], self.spread[some])
+            np.log(sizes, out=sizes)  # a kernel would take one at a time
+            _turn_signed(sizes, features[some], self.centre[some], points, start)
+        return points
 
     def _nearness(self, points: np.ndarray) -> np.ndarray:
         exponent = pairwise(points, self.cells)
@@ -73,6 +75,33 @@ class KernelCells(Storable):
     def _check_state(self) -> None:
         require(self.centre.shape == self.spread.shape == (self.cells.shape[1], 1), "cells")
         require(self.votes.ndim == 2 and len(self.votes) == len(self.cells), "votes")
+
+
+@kernel
+def _exponentials(features: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Numbers whose logarithms are the sizes of the points. An empty cell's is 0."""
+    sizes = np.empty(features.shape, np.float32)
+    for at in range(len(features)):
+        middle, unit = centre[at, 0], spread[at, 0]
+        for row in range(features.shape[1]):
+            size = abs((features[at, row] - middle) / unit)
+            size = _FARTHEST if size > _FARTHEST else size if size == size else np.float32(0)
+            sizes[at, row] = size + np.sqrt(size * size + np.float32(1))
+    return sizes
+
+
+@kernel
+def _turn_signed(
+    sizes: np.ndarray, features: np.ndarray, centre: np.ndarray, points: np.ndarray, start: int
+) -> None:
+    """Give `sizes` their signs, and copy them to the columns of `points` from `start`."""
+    for at in range(len(sizes)):
+        middle = centre[at, 0]
+        for row in range(sizes.shape[1]):
+            sizes[at, row] = np.copysign(sizes[at, row], features[at, row] - middle)
+    for row in range(sizes.shape[1]):
+        for at in range(len(sizes)):
+            points[row, np.uintp(start + at)] = sizes[at, row]
 
 
 def _less_gaps(targets: np.ndarray, empty: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from nonself.checks.settings import check_amount, check_choice, check_count
 from nonself.classifiers.textbook.memory import best_sharpness
 from nonself.data.spaces import learn_space
 from nonself.detectors.censoring import mutate
-from nonself.kernels.affinity import nearest, pairwise
+from nonself.kernels.affinity import nearest, pairwise, search_block_cells
 from nonself.persist.archive import Saved, require
 from nonself.stats.splits import deal_folds
 
@@ -242,8 +242,12 @@ class SelectionCascade(BaseClassifier):
     def _distance(self, points: np.ndarray, cells: np.ndarray, k: int) -> np.ndarray:
         return nearest(points, cells, min(k, len(cells)), self.space_.order)[0].mean(axis=1)
 
+    def _block_cells(self) -> int:
+        return search_block_cells(len(self.schema_.names))
+
     def _probabilities(self, values: np.ndarray) -> np.ndarray:
-        distances = self._distance(self.space_.transform(values), self.detectors_, self.n_neighbors)
+        points = self.space_.points_like(values, self.detectors_)
+        distances = self._distance(points, self.detectors_, self.n_neighbors)
         odds = self.sharpness_ * (self.match_radius_ - distances)
         return expit(np.outer(odds, [-1, 1] if self.matched_class_ else [1, -1]))
 

@@ -11,7 +11,7 @@ from nonself.checks.errors import InputError
 from nonself.checks.settings import check_amount, check_choice, check_count, is_auto
 from nonself.classifiers.textbook.network_clusters import group_cells
 from nonself.data.spaces import learn_space
-from nonself.kernels.affinity import HAMMING, nearest, paired, pairwise
+from nonself.kernels.affinity import HAMMING, nearest, paired, pairwise, search_block_cells
 from nonself.kernels.threads import map_blocks
 from nonself.optimize.clonal import ranked_cloning
 from nonself.persist.archive import Saved, require
@@ -203,11 +203,10 @@ class ImmuneNetwork(ClusterMixin, Estimator):
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
         def find(block: np.ndarray) -> np.ndarray:
-            return np.hstack(
-                nearest(self.space_.transform(block), self.cells_, 1, self.space_.order)
-            )
+            points = self.space_.points_like(block, self.cells_)
+            return np.hstack(nearest(points, self.cells_, 1, self.space_.order))
 
-        return map_blocks(find, values, self.n_jobs)
+        return map_blocks(find, values, self.n_jobs, search_block_cells(values.shape[1]))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "labels_" in vars(self)

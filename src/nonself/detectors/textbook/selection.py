@@ -9,7 +9,7 @@ from nonself.base.detector import BaseDetector
 from nonself.checks.settings import check_amount, check_count, is_auto
 from nonself.data.spaces import CellSpace, learn_space
 from nonself.detectors.censoring import Draw, Survivors, censor, count_probes, mutate, self_radius
-from nonself.kernels.affinity import HAMMING, depth, nearest
+from nonself.kernels.affinity import HAMMING, depth, nearest, search_block_cells
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, require
 from nonself.stats.folds import Arrangement
@@ -37,6 +37,10 @@ class SelectionDetector(BaseDetector):
     is_complete_: bool
     _level = 0.0  # while folds are scored, the `_usual_strength` of each
 
+    @property
+    def _block_cells(self) -> int:  # type: ignore[override]
+        return search_block_cells(len(self.schema_.names))
+
     def _select(self, own: np.ndarray, rng: np.random.Generator) -> None:
         """Set `detectors_`, `radii_`, `stop_reason_` and `is_complete_` from the self points."""
         raise NotImplementedError
@@ -58,11 +62,11 @@ class SelectionDetector(BaseDetector):
 
     def match(self, X: Any) -> np.ndarray:
         """The textbook verdict, True for non-self. Unlike `predict`, it holds no set rate."""
-        return map_blocks(self._match, self._read(X), self.n_jobs)
+        return map_blocks(self._match, self._read(X), self.n_jobs, self._block_cells)
 
     def _match(self, values: np.ndarray) -> np.ndarray:
-        outside = self.space_.overshoot(values).any(axis=1)
-        return outside | (self._margin(self.space_.transform(values)) > 0)
+        outside = self.space_.farthest_overshoot(values) > 0
+        return outside | (self._margin(self.space_.points_like(values, self.reference_)) > 0)
 
     def detector_table(self) -> list[dict[str, Any]]:
         """Each detector's `centre`, by column and in the table's own units, and its `radius`."""
@@ -123,8 +127,8 @@ class SelectionDetector(BaseDetector):
         )
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
-        scores = self._strength(self.space_.transform(values))
-        beyond = self.space_.overshoot(values).max(axis=1)
+        scores = self._strength(self.space_.points_like(values, self.reference_))
+        beyond = self.space_.farthest_overshoot(values)
         return np.where(beyond > 0, np.maximum(scores, 0) + beyond, scores) - self._level
 
     def _blame(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
