@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import nonself
 from nonself.classifiers import ClassifierSystem
+from nonself.classifiers.rule_system import ucs_population
 
 
 def loans(seed, n_rows=1_000):
@@ -61,3 +62,26 @@ def test_a_stream_is_followed_through_a_change_and_a_saved_file(tmp_path):
     for seed in range(3, 8):
         model.partial_fit(*changed(seed))
     assert model.score(*changed(9)) > 0.93
+
+
+def test_a_wide_table_gives_the_same_rules_and_votes_by_either_index(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 110)).round(1)
+    y = X[:, 0] > X[:, 1]
+    X[rng.random(X.shape) < 0.05] = np.nan
+    model = ClassifierSystem(population_size=300, n_trials=1_500, random_state=0)
+    bounds, chances = model.fit(X, y).population_.bounds, model.predict_proba(X)
+    monkeypatch.setattr(ucs_population, "_WIDE", np.inf)
+    assert_array_equal(model.fit(X, y).population_.bounds, bounds)
+    assert_array_equal(model.predict_proba(X), chances)
+
+
+def test_levels_count_the_cuts_at_or_below_each_cell():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=200), rng.integers(3, size=200), np.ones(200)])
+    population = ucs_population.Population(X, np.zeros(3, dtype=np.int64), 10, rng)
+    X[:4] = np.array([np.nan, np.inf, -np.inf, population.cuts[0][5]])[:, None]
+    for cuts, cells, levels in zip(population.cuts, X.T, population.levels(X).T, strict=True):
+        assert_array_equal(
+            levels, np.where(np.isnan(cells), 0, 1 + cuts.searchsorted(cells, "right"))
+        )

@@ -8,9 +8,9 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from nonself.base.classifier import BaseClassifier, read_target
 from nonself.checks.settings import check_count, is_auto
-from nonself.classifiers.rule_system.ucs_population import Population
+from nonself.classifiers.rule_system.ucs_population import BATCH, Population
 from nonself.classifiers.rule_system.ucs_rules import Rule, RuleList, compact
-from nonself.kernels.threads import map_blocks
+from nonself.kernels.threads import BLOCK_CELLS, map_blocks
 from nonself.persist.archive import Saved, require
 
 _TRIALS_PER_ROW, _FEWEST_TRIALS, _MOST_TRIALS = 60, 5_000, 500_000
@@ -69,7 +69,7 @@ class ClassifierSystem(BaseClassifier):
             passes = np.tile(np.arange(len(rows)), (-(-count // len(rows)), 1))
             order = rng.permuted(passes, axis=1).ravel()[:count]
             n_new = min(len(rows), len(values) - self.population_.n_rows_seen)
-            self.population_.learn(values[rows], codes[rows], order, n_new)
+            self.population_.learn(self._levels(values, rows), codes[rows], order, n_new)
         self.rule_list_: RuleList | None = self._compact(values[sample], codes[sample])
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -128,6 +128,14 @@ class ClassifierSystem(BaseClassifier):
         votes += 1e-3 * (self.class_counts_ + 1) / (self.class_counts_.sum() + 1)
         return votes / votes.sum(axis=1, keepdims=True)
 
+    def _block_cells(self) -> int:
+        return max(BLOCK_CELLS, BATCH * len(self.schema_.names))
+
+    def _levels(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The levels of some `rows`, with no copy of all their values."""
+        size = BLOCK_CELLS // values.shape[1]
+        return map_blocks(lambda some: self.population_.levels(values[some]), rows, None, size)
+
     def _deciders(self, values: np.ndarray) -> np.ndarray:
         return self._rule_list().deciders(self.population_.levels(values))
 
@@ -169,7 +177,7 @@ class ClassifierSystem(BaseClassifier):
         back = rng.random((n_new, _REPLAYS)) ** 2 * np.minimum(newest + 1, _WINDOW)
         order = np.hstack([newest, newest - back.astype(np.intp)]).ravel()
         shown, order = np.unique(order, return_inverse=True)
-        population.learn(values[shown], codes[shown], order, n_new)
+        population.learn(population.levels(values[shown]), codes[shown], order, n_new)
 
     def _rule_list(self) -> RuleList:
         if self.rule_list_ is None:

@@ -3,7 +3,8 @@
 A row is a level for each column, and a condition is a lowest and a highest level for each column.
 Level 0 is an empty cell, so a lowest level of 0 means "any". The index holds, for each level of
 each column, a bit for each rule that accepts it: matching is one AND for 64 rules. Its last line
-marks the slots in use.
+marks the slots in use. A wide table's index is slow to read, so there a batch of rows is matched a
+rule at a time, into an index `by_row` that has a line for each row.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nonself.kernels.compiling import kernel
+from nonself.kernels.guides import narrow
 
 RULE = np.dtype(
     [
@@ -50,13 +52,25 @@ _ONE = np.uint64(1)
 
 @kernel
 def find_levels(values: np.ndarray, cuts: np.ndarray, levels: np.ndarray) -> None:
-    """Count the cuts at or below each cell. `cuts` has a row for each column, padded with NaN."""
+    """Count the cuts at or below each cell. A column's `cuts` start at -inf, and end in NaN."""
+    width, size = cuts.shape
+    places, flat = np.empty(width, np.uint64), cuts.ravel()
     for row in range(len(values)):
-        for column in range(values.shape[1]):
-            cell, level = values[row, column], 0
-            for at in range(cuts.shape[1]):
-                level += cuts[column, at] <= cell
-            levels[row, column] = level + (cell == cell)
+        cells = values[row]
+        for column in range(width):
+            places[column] = column * size
+        narrow(cells, flat, size, places)
+        for column in range(width):
+            passed = np.int64(places[column]) - column * size
+            levels[row, column] = passed + (cells[column] == cells[column])
+
+
+@kernel
+def index_rows(columns: np.ndarray, bounds: np.ndarray, by_row: np.ndarray) -> None:
+    """Mark the rules that accept each row. `columns` holds the rows' levels, a column to a line."""
+    accepted = np.empty(len(by_row), np.uint8)
+    for slot in range(len(bounds)):
+        _mark(columns, bounds, slot, by_row, accepted)
 
 
 @kernel
@@ -64,6 +78,7 @@ def vote(
     rows: np.ndarray,
     index: np.ndarray,
     starts: np.ndarray,
+    by_row: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     votes: np.ndarray,
@@ -71,7 +86,7 @@ def vote(
     """Add the weight of each rule that accepts a row to that row's vote for its label."""
     bits, found = np.empty(index.shape[1], np.uint64), np.empty(len(labels), np.int64)
     for at in range(len(rows)):
-        for match in range(_match(rows[at], index, starts, bits, found)):
+        for match in range(_match(rows[at], index, starts, by_row[at : at + 1], bits, found)):
             votes[at, labels[found[match]]] += weights[found[match]]
 
 
@@ -87,16 +102,22 @@ def run_trials(
     counters: np.ndarray,
     starts: np.ndarray,
     ordered: np.ndarray,
+    columns: np.ndarray,
+    by_row: np.ndarray,
 ) -> None:
-    """Learn from the rows at `order`. `members` names the slot of each copy of each rule."""
+    """Learn from the rows at `order`. `members` names the slot of each copy of each rule.
+
+    `columns` and `by_row` are those of `index_rows` for the same rows in that order, or are empty.
+    """
     width = rows.shape[1]
     bits, found = np.empty(index.shape[1], np.uint64), np.empty(len(rules), np.int64)
     children = np.empty((2, 2, width), np.uint8)
-    for at in order:
+    accepted = np.empty(len(by_row), np.uint8)
+    for turn, at in enumerate(order):
         row, label = rows[at], labels[at]
         counters[CLOCK] += 1
         now = counters[CLOCK]
-        matched = found[: _match(row, index, starts, bits, found)]
+        matched = found[: _match(row, index, starts, by_row[turn : turn + 1], bits, found)]
         niche = found[: _judge(rules, matched, label)]
         size, wait = _share_fitness(rules, niche, now, counters[ROWS])
         if not len(niche):
@@ -120,6 +141,8 @@ def run_trials(
             slot = _find_host(children[child], rules, bounds, niche)
             if slot < 0:
                 slot = _admit(children[child], bounds, index, starts)
+                if len(by_row):
+                    _mark(columns, bounds, slot, by_row, accepted)
                 rule = rules[slot]
                 rule.label, rule.experience, rule.accuracy = label, 0, 0
                 rule.fitness, rule.niche, rule.born, rule.bred = fitness, max(size, 1), now, now
@@ -136,13 +159,40 @@ def _random(counters: np.ndarray) -> float:
 
 
 @kernel
+def _mark(
+    columns: np.ndarray, bounds: np.ndarray, slot: int, by_row: np.ndarray, accepted: np.ndarray
+) -> None:
+    """Write one rule's bit for each row. `accepted` is room to work in."""
+    for row in range(len(accepted)):
+        accepted[row] = 1
+    lows, highs = bounds[slot, LOW], bounds[slot, HIGH]
+    for column in range(len(lows)):
+        if lows[column]:
+            levels, low, high = columns[column], lows[column], highs[column]
+            for row in range(len(accepted)):
+                accepted[row] &= (low <= levels[row]) & (levels[row] <= high)
+    word, offset = np.uintp(slot >> 6), np.uint64(slot & 63)
+    for row in range(len(accepted)):
+        others = by_row[row, word] & ~(_ONE << offset)
+        by_row[row, word] = others | np.uint64(accepted[row]) << offset
+
+
+@kernel
 def _match(
-    row: np.ndarray, index: np.ndarray, starts: np.ndarray, bits: np.ndarray, found: np.ndarray
+    row: np.ndarray,
+    index: np.ndarray,
+    starts: np.ndarray,
+    known: np.ndarray,
+    bits: np.ndarray,
+    found: np.ndarray,
 ) -> int:
-    """Put the slots of the rules that accept `row` in `found`, and count them."""
+    """Put the slots of the rules that accept `row` in `found`, and count them.
+
+    `known` is the row's line of `by_row`, or is empty.
+    """
     for word in range(len(bits)):
-        bits[word] = index[-1, word]
-    for column in range(len(row)):
+        bits[word] = index[-1, word] & known[0, word] if len(known) else index[-1, word]
+    for column in range(0 if len(known) else len(row)):
         accepting = index[starts[column] + row[column]]
         for word in range(len(bits)):
             bits[word] &= accepting[word]

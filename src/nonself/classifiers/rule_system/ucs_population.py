@@ -1,5 +1,7 @@
 """The rules of a classifier system, and the grid of levels on which their conditions lie."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from nonself.classifiers.rule_system import ucs_kernels
@@ -9,6 +11,8 @@ from nonself.persist.archive import Saved, Storable, require
 
 _N_RANGES = 48
 _MAX_LEVEL = 255
+BATCH = 512  # rows of a wide table that are matched together
+_WIDE, _FEWEST_IN_BATCH = 100, 64
 
 
 class Population(Storable):
@@ -63,35 +67,44 @@ class Population(Storable):
             levels[:, column] = np.where(cells < self.tops[column], cells + 1, 0)
         return levels
 
-    def learn(self, values: np.ndarray, codes: np.ndarray, order: np.ndarray, n_new: int) -> None:
+    def learn(self, levels: np.ndarray, codes: np.ndarray, order: np.ndarray, n_new: int) -> None:
         """Run a trial for each row at `order`. `n_new` of the rows were never shown before."""
         copies = np.arange(len(self.rules)).repeat(self.rules["numerosity"])
         self.counters[SIZE] = len(copies)
         self.counters[ROWS] += n_new
-        ucs_kernels.run_trials(
-            self.levels(values),
-            codes,
-            order,
-            self.rules,
-            self.bounds,
-            self._index,
-            np.resize(copies, len(self.rules)),
-            self.counters,
-            self._starts,
-            np.array([cuts is not None for cuts in self.cuts]),
-        )
+        members = np.resize(copies, len(self.rules))
+        ordered = np.array([cuts is not None for cuts in self.cuts])
+        state = self.rules, self.bounds, self._index, members, self.counters, self._starts
+        for batch, columns, by_row in self._batches(levels, order):
+            ucs_kernels.run_trials(levels, codes, order[batch], *state, ordered, columns, by_row)
         self._weigh()
 
     def votes(self, values: np.ndarray, n_classes: int) -> np.ndarray:
         """For each row and class, the weight of the rules that speak for it."""
         votes, labels = np.zeros((len(values), n_classes)), self.rules["label"].astype(np.intp)
         levels = self.levels(values)
-        ucs_kernels.vote(levels, self._index, self._starts, labels, self._weights, votes)
+        for batch, _, by_row in self._batches(levels, np.arange(len(levels))):
+            index = self._index, self._starts, by_row
+            ucs_kernels.vote(levels[batch], *index, labels, self._weights, votes[batch])
         return votes
 
     def strongest(self, count: int) -> np.ndarray:
         """The slots of up to `count` rules, by their weight in the vote."""
         return np.argsort(-self._weights, kind="stable")[: min(count, (self._weights > 0).sum())]
+
+    def _batches(
+        self, levels: np.ndarray, order: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Parts of `order`, each with what `index_rows` takes and gives, where that pays."""
+        if levels.shape[1] < _WIDE or len(order) < _FEWEST_IN_BATCH:
+            yield slice(None), levels[:0], self._index[:0]
+            return
+        for start in range(0, len(order), BATCH):
+            batch = slice(start, start + BATCH)
+            columns = levels[order[batch]].T.copy()
+            by_row = np.zeros_like(self._index, shape=(columns.shape[1], self._index.shape[1]))
+            ucs_kernels.index_rows(columns, self.bounds, by_row)
+            yield batch, columns, by_row
 
     def _weigh(self) -> None:
         rules, experience = self.rules, self.rules["experience"].astype(np.float64)
@@ -102,10 +115,11 @@ class Population(Storable):
     def _rebuild(self) -> None:
         """Index the rules by the levels that they accept."""
         self._categories = [column for column, cuts in enumerate(self.cuts) if cuts is None]
-        self._cut_table = np.full((len(self.cuts), _N_RANGES), np.nan)
+        self._cut_table = np.full((len(self.cuts), 1 + _N_RANGES), np.nan)
+        self._cut_table[:, 0] = -np.inf
         for row, cuts in zip(self._cut_table, self.cuts, strict=True):
             if cuts is not None:
-                row[: len(cuts)] = cuts
+                row[1 : 1 + len(cuts)] = cuts
         self._starts = np.cumsum([0, *(self.tops + 1)])
         index = np.zeros((self._starts[-1] + 1, 8 * -(-len(self.rules) // 64)), dtype=np.uint8)
         used = -(-len(self.rules) // 8)
