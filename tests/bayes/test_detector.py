@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from nonself.bayes import NetworkDetector
+from nonself.bayes.structure import learn_parents
 
 CURRENCIES = {"Norway": "krone", "Japan": "yen", "Peru": "sol", "India": "rupee"}
 
@@ -55,3 +56,12 @@ def test_changed_cells_in_rows_of_a_known_network_are_found():
     rows["n4"] = np.where((rows["n4"] == "yes") ^ changed, "yes", "no")
     detector = NetworkDetector(random_state=0).fit(chain.sample(1000, random_state=0))
     assert roc_auc_score(changed, -detector.score_samples(rows)) > 0.93
+
+
+def test_few_candidates_find_the_pairs_of_a_table():
+    rng = np.random.default_rng(0)
+    codes = np.tile(rng.integers(3, size=(6, 400)), (2, 1))
+    codes = np.where(rng.random(codes.shape) < 0.1, rng.integers(3, size=codes.shape), codes)
+    parents = learn_parents(codes, [3] * 12, 2, 1_000, n_candidates=1)
+    arcs = sorted(sorted((tail, head)) for head, tails in enumerate(parents) for tail in tails)
+    assert arcs == [[at, at + 6] for at in range(6)]

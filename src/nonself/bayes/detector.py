@@ -1,5 +1,6 @@
 """Flag the rows that a Bayesian network of normal rows finds improbable."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from nonself.bayes.surprise import flatten, inspect, learn_scale
 from nonself.persist.archive import Saved, require
 
 _MAX_STATES = 32
+_CANDIDATES_IN_ALL, _FEWEST_CANDIDATES = 24_000, 12  # to 240 columns, no arc is ruled out
 _MAX_TABLE_CELLS = 1 << 18
 _MAX_CELLS, _LEAST_ROWS = 30_000_000, 20_000
 
@@ -61,13 +63,16 @@ class NetworkDetector(BaseDetector):
         values = values[: max(_LEAST_ROWS, _MAX_CELLS // values.shape[1])]  # they come shuffled
         self.scales_, sizes = [], []
         codes = np.empty(values.shape[::-1], dtype=np.int8)
-        for at, categories in enumerate(self.schema_.categories):
-            column = values[:, at].copy()
+        for at, column in enumerate(_columns(values)):
+            categories = self.schema_.categories[at]
             states = learn_states(column, categories, self.n_bins, _MAX_STATES)
             codes[at] = states.encode(column)
             self.scales_.append(learn_scale(column, states))
             sizes.append(len(states.names))
-        self.parents_ = learn_parents(codes, sizes, self.max_parents, _MAX_TABLE_CELLS)
+        n_candidates = max(_FEWEST_CANDIDATES, _CANDIDATES_IN_ALL // len(sizes))
+        self.parents_ = learn_parents(
+            codes, sizes, self.max_parents, _MAX_TABLE_CELLS, n_candidates=n_candidates
+        )
         self.tables_ = []
         for at, above in enumerate(self.parents_):
             family = [*above, at]
@@ -115,3 +120,9 @@ class NetworkDetector(BaseDetector):
 
     def _rebuild(self) -> None:
         self._flat = flatten(self.scales_, self.parents_, self.tables_)
+
+
+def _columns(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Each column, contiguous. Those that share a cache line are copied together."""
+    for start in range(0, values.shape[1], 8):
+        yield from values[:, start : start + 8].copy().T.copy()

@@ -26,11 +26,13 @@ def learn_parents(
     max_table_cells: int | None = None,
     required: Collection[Arc] = (),
     forbidden: Collection[Arc] = (),
+    n_candidates: int | None = None,
 ) -> list[list[int]]:
     """The parents of each node. `codes` has a row for each node.
 
     The score is BIC, which keeps tables smaller than the rows. With `max_table_cells` it is BDeu,
-    which also finds sparse ties between nodes of many states, but needs that bound.
+    which also finds sparse ties between nodes of many states, but needs that bound. With
+    `n_candidates`, an arc must join a node to one of so many that go best with it.
     """
     if not isinstance(max_parents, Integral) or not 0 <= max_parents <= MAX_PARENTS:
         raise InputError(f"max_parents must be from 0 to {MAX_PARENTS}, not {max_parents!r}.")
@@ -55,7 +57,10 @@ def learn_parents(
         if max_table_cells:
             largest_tables = np.sort(widths[group])[::-1][: most + 1].cumprod(dtype=float)
             most, score = min(most, (largest_tables[1:] <= max_table_cells).sum()), "BDeu"
-        for tail, head in sorted(_climb(codes[group], widths[group], most, score, *rules)):
+        states, possible = (codes[group], widths[group]), []
+        if n_candidates and len(group) > n_candidates + 1:
+            possible = _partners(_strengths(*states), n_candidates + 1).tolist()
+        for tail, head in sorted(_climb(*states, most, score, rules[0], rules[1], possible)):
             parents[group[head]].append(group[tail])
     return parents
 
@@ -77,22 +82,32 @@ def _groups(codes: np.ndarray, widths: np.ndarray, required: Collection[Arc]) ->
 
 
 def _strongest_links(codes: np.ndarray, widths: np.ndarray) -> list[list[int]]:
-    """Pairs of nodes whose commonest states go together beyond chance, strongest first."""
-    n_nodes, n_rows = codes.shape
+    """Pairs of nodes that go together beyond chance, strongest first."""
+    strength = _strengths(codes, widths)
+    pairs = _partners(strength, 8)
+    found = strength[tuple(pairs.T)]
+    n_sure = (found > 4 / codes.shape[1] ** 0.5).sum()
+    return pairs[np.argsort(-found, kind="stable")[:n_sure]].tolist()
+
+
+def _strengths(codes: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """For each pair of nodes, the strongest correlation between their commonest states."""
     counts = np.array([np.bincount(row, minlength=max(3, widths.max())) for row in codes])
     commonest = np.argsort(-counts, axis=1, kind="stable")[:, :3]
     flags = (codes[:, None] == commonest[..., None]).astype(np.float32)
     flags -= flags.mean(axis=2, keepdims=True)
     flags /= np.linalg.norm(flags, axis=2, keepdims=True) + 1e-9
-    strength = np.zeros((n_nodes, n_nodes), dtype=np.float32)
+    strength = np.zeros((len(codes), len(codes)), dtype=np.float32)
     for first in range(3):
-        for second in range(3):
+        for second in range(first + 1):
             np.maximum(strength, abs(flags[:, first] @ flags[:, second].T), out=strength)
-    pairs = np.column_stack(
-        [np.arange(n_nodes).repeat(8), np.argpartition(-strength, 8)[:, :8].ravel()]
-    )
-    found = strength[tuple(pairs.T)]
-    return pairs[np.argsort(-found, kind="stable")[: (found > 4 / n_rows**0.5).sum()]].tolist()
+    return np.maximum(strength, strength.T)
+
+
+def _partners(strength: np.ndarray, count: int) -> np.ndarray:
+    """Each node paired with the `count` that go best with it, as a rule itself among them."""
+    best = np.argpartition(-strength, count)[:, :count]
+    return np.column_stack([np.arange(len(strength)).repeat(count), best.ravel()])
 
 
 def _climb(
@@ -102,7 +117,9 @@ def _climb(
     score: str,
     required: Collection[Arc],
     forbidden: Collection[Arc],
+    possible: Collection[Arc],
 ) -> set[Arc]:
+    """The arcs found. They join only `possible` pairs, either way round, if any are given."""
     gum = import_extra("pyagrum", "bayes")
     blank = gum.BayesNet()  # nodes and states reach it as numbers, so any name is safe
     for at, width in enumerate(widths):
@@ -121,4 +138,7 @@ def _climb(
         learner.addMandatoryArc(*arc)
     for arc in forbidden:
         learner.addForbiddenArc(*arc)
+    for one, other in possible:
+        if one != other:
+            learner.addPossibleEdge(one, other)
     return learner.learnDAG().arcs()
