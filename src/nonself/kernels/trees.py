@@ -120,14 +120,18 @@ def fill_slopes(
 
 @vector_kernel
 def _sides(
-    cells: np.ndarray, amounts: np.ndarray, cut: np.float32
-) -> tuple[np.float32, np.float32]:
-    """The sums of `amounts` at or below the cut, and above it. Empty cells are in neither."""
-    low = high = zero = np.float32(0)
+    cells: np.ndarray, weight: np.ndarray, pull: np.ndarray, cut: np.float32
+) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    """The weight at or below the cut and above it, then the pull. Empty cells are in neither."""
+    low_weight = high_weight = low = high = zero = np.float32(0)
     for at in range(len(cells)):
-        low += amounts[at] if cells[at] <= cut else zero
-        high += amounts[at] if cells[at] > cut else zero
-    return low, high
+        # All are read first: a read inside a choice becomes a masked load, which can be slow.
+        is_low, is_high, own_weight, own = cells[at] <= cut, cells[at] > cut, weight[at], pull[at]
+        low_weight += own_weight if is_low else zero
+        high_weight += own_weight if is_high else zero
+        low += own if is_low else zero
+        high += own if is_high else zero
+    return low_weight, high_weight, low, high
 
 
 @kernel
@@ -198,14 +202,16 @@ def _grow(
                 cut = np.float32(one + (other - one) * _draw(state))
                 if not np.isfinite(cut):
                     continue
-                for at in range(size):
+                own = source if node == root else cells[:size]  # a root's rows are in order
+                for at in range(0 if node == root else size):
                     cells[at] = source[rows[at]]
-                low_weight, high_weight = _sides(cells[:size], weight, cut)
+                low_weight, high_weight, low, high = _sides(own, weight, pull[0], cut)
                 if min(low_weight, high_weight) < least_weight:
                     continue
                 gain = 0.0
                 for output in range(n_outputs):
-                    low, high = _sides(cells[:size], pull[output], cut)
+                    if output:
+                        _, _, low, high = _sides(own, weight, pull[output], cut)
                     excess = (low * high_weight - high * low_weight) / (low_weight + high_weight)
                     steps[0, output] = excess / (low_weight + shrinkage)
                     steps[1, output] = -excess / (high_weight + shrinkage)
