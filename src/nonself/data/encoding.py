@@ -152,6 +152,6 @@ def _scale(
             for at in range(len(columns)):
                 picked[at] = values[row, np.uintp(columns[at])]
         for at in range(len(columns)):
-            cell = cells[at]
-            cell = ((cell if cell == cell else fill[at]) - centre[at]) / scale[at]
+            cell, usual = cells[at], fill[at]
+            cell = ((cell if cell == cell else usual) - centre[at]) / scale[at]
             scaled[row, at] = min(max(cell, -FAR), FAR)

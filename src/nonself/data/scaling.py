@@ -76,8 +76,8 @@ def _summarise(values: np.ndarray) -> np.ndarray:
         for at in range(width):
             cell = values[row, at]
             usable = abs(cell) < LARGEST
-            low[at] = cell if usable and cell < low[at] else low[at]
-            high[at] = cell if usable and cell > high[at] else high[at]
+            low[at] = min(low[at], cell if usable else np.inf)
+            high[at] = max(high[at], cell if usable else -np.inf)
             mean[at] += cell if usable else 0.0
             count[at] += usable
     for at in range(width):
@@ -86,7 +86,8 @@ def _summarise(values: np.ndarray) -> np.ndarray:
         mean[at] /= count[at]
     for row in range(n_rows):
         for at in range(width):
-            gap = values[row, at] - mean[at] if abs(values[row, at]) < LARGEST else 0.0
+            gap = values[row, at] - mean[at]
+            gap = gap if abs(values[row, at]) < LARGEST else 0.0
             drift[at] += gap  # what rounding cost the first sum
             deviation[at] += gap * gap
     for at in range(width):
