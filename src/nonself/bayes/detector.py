@@ -12,6 +12,7 @@ from nonself.bayes.states import count_cases, learn_states
 from nonself.bayes.structure import learn_parents
 from nonself.bayes.surprise import flatten, inspect, learn_scale
 from nonself.persist.archive import Saved, require
+from nonself.stats.folds import Arrangement, count_unseen
 
 _MAX_STATES = 32
 _CANDIDATES_IN_ALL, _FEWEST_CANDIDATES = 24_000, 12  # to 240 columns, no arc is ruled out
@@ -59,8 +60,16 @@ class NetworkDetector(BaseDetector):
         names = self.schema_.names
         return [(names[up], names[at]) for at, above in enumerate(self.parents_) for up in above]
 
+    def _arrange(self, values: np.ndarray, rng: np.random.Generator) -> Arrangement:
+        """Of a long table, enough rows to learn from and to hold out: the rest are not copied."""
+        arrangement = super()._arrange(values, rng)
+        enough = 2 * count_unseen(len(values), _most_rows(values), self.false_alarm_rate)
+        if len(arrangement.rows) <= enough:
+            return arrangement
+        return arrangement._replace(rows=np.sort(rng.choice(arrangement.rows, enough, False)))
+
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
-        values = values[: max(_LEAST_ROWS, _MAX_CELLS // values.shape[1])]  # they come shuffled
+        values = values[: _most_rows(values)]  # they come shuffled
         self.scales_, sizes = [], []
         codes = np.empty(values.shape[::-1], dtype=np.int8)
         for at, column in enumerate(_columns(values)):
@@ -120,6 +129,10 @@ class NetworkDetector(BaseDetector):
 
     def _rebuild(self) -> None:
         self._flat = flatten(self.scales_, self.parents_, self.tables_)
+
+
+def _most_rows(values: np.ndarray) -> int:
+    return max(_LEAST_ROWS, _MAX_CELLS // values.shape[1])
 
 
 def _columns(values: np.ndarray) -> Iterator[np.ndarray]:
