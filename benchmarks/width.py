@@ -1,11 +1,12 @@
 """Every public estimator and command beside its peer, on short, long and wide tables.
 
 --part estimators or commands. --shapes and --only take names separated by commas. --peers no leaves
-the peers out. A job is stopped after --limit seconds. Estimators run on one thread and are timed
-by the processor, as arrays and, where that was quick, as data frames. Commands are timed by the
-clock.
+the peers out. A job is stopped after --limit seconds, and a slow estimator's peer after twice its
+time. Estimators run on one thread and are timed by the processor, as arrays and, where that was
+quick, as data frames. Commands are timed by the clock.
 """
 
+import math
 import os
 import shutil
 import signal
@@ -177,6 +178,11 @@ def try_estimator(name, is_peer, shape, limit):
         return "refused", "-", "-"
 
 
+def peer_limit(ours, limit):
+    is_slow = ours[0].isdigit() and float(ours) >= QUICK_SECONDS
+    return min(limit, math.ceil(2 * float(ours))) if is_slow else limit
+
+
 def estimators(shapes, only, options):
     times, costs = [], []
     for name in (name for name in ESTIMATORS if not only or name in only):
@@ -186,7 +192,8 @@ def estimators(shapes, only, options):
             with mock.patch.dict(os.environ, ONE_THREAD):
                 seconds, *cost = try_estimator(name, False, shape, options.limit)
                 if options.peers == "yes":
-                    seconds += f" / {try_estimator(name, True, shape, options.limit)[0]}"
+                    limit = peer_limit(seconds, options.limit)
+                    seconds += f" / {try_estimator(name, True, shape, limit)[0]}"
             times[-1].append(seconds)
             costs[-1].append(", ".join(cost))
             print(name, shape, seconds, *cost, file=sys.stderr, flush=True)
