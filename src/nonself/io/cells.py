@@ -10,6 +10,7 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.schema import MAX_COLUMNS
+from nonself.io.places import Place
 
 
 class Lines(NamedTuple):
@@ -32,6 +33,7 @@ class Cells:
     short : the rows that had too few cells, with how many they had
     surveyed : the columns whose text `Kinds.survey` has read, and what each cell could mean
     lines : the text of just these rows, if the caller may want to copy it
+    place : where the file holds that very text
     """
 
     frame: pl.DataFrame
@@ -40,6 +42,7 @@ class Cells:
     short: dict[int, int] = field(default_factory=dict)
     surveyed: tuple[list[str], pl.DataFrame] | None = None
     lines: Lines | None = None
+    place: Place | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

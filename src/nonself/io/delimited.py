@@ -4,7 +4,6 @@ import csv
 import io
 import unicodedata
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any
 
@@ -22,6 +21,7 @@ from nonself.io.regular import count_byte, parse_regular, tidy
 from nonself.io.request import Request
 from nonself.io.sources import Part
 from nonself.io.text import as_utf8
+from nonself.kernels.pipelines import ahead
 
 MAX_LINE_BYTES = 4 << 20
 MAX_RAW_BYTES = 8 << 20
@@ -51,7 +51,7 @@ def _delimited_blocks(
     header = find_header([row for row, _ in head], request)
     kinds.points_may_group = separator == ";"
     names, n_rows = column_keys(header.names), header.n_rows
-    chunks = chunks if part.is_stream else _read_ahead(chunks)
+    chunks = chunks if part.is_stream else ahead(chunks)
     chunks = chain([text[head[n_rows - 1][1] if n_rows else 0 :]], chunks)
     rest = b""
     for chunk in chunks:
@@ -59,6 +59,8 @@ def _delimited_blocks(
         end = _last_row_end(text)
         regular = parse_regular(text[:end], separator, names, kinds, n_rows)
         if regular is not None:
+            if regular.lines:
+                regular.place = part.place_of(regular.lines.text)
             yield regular
             n_rows, text = n_rows + len(regular), text[end:]
         while regular is None:
@@ -125,15 +127,6 @@ def _whole_lines(part: Part, request: Request) -> Iterator[bytes]:
             yield _composed(text[:end])
     if rest:
         yield _composed(rest)
-
-
-def _read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Read and recode the next chunk while Polars parses this one."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, chunks, b"")
-        while chunk := coming.result():
-            coming = reader.submit(next, chunks, b"")
-            yield chunk
 
 
 def _composed(text: bytes) -> bytes:

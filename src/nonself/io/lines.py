@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from nonself.io.original import Text
 from nonself.kernels.compiling import inner_kernel, kernel
 
 _NEWLINE, _QUOTE = b'\n"'
 
 
-def side_by_side(left: bytes, right: bytes, n_rows: int, separator: str) -> memoryview:
+def side_by_side(left: Text, right: Text, n_rows: int, separator: str) -> memoryview:
     """Each of the `n_rows` of `left`, followed by the same row of `right`."""
     joined = np.empty(len(left) + len(right), np.uint8)
     lefts, rights = np.frombuffer(left, np.uint8), np.frombuffer(right, np.uint8)

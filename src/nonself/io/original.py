@@ -1,10 +1,10 @@
-"""The lines of text that an output can copy from the table that it repeats.
+"""What an output can copy from the table that it repeats, or read from it again.
 
 Spelling the input's cells again would take longer than scoring them.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,22 +13,33 @@ import polars as pl
 from nonself.io.cells import Cells, Lines, stack
 from nonself.io.endings import separator_of
 from nonself.io.formulas import may_need_shield, shield
+from nonself.io.places import Place
 from nonself.io.regular import count_empty_cells, count_outside_text, is_padded, may_be_untidy
-from nonself.io.request import OnBlock
+from nonself.io.request import OnBlock, ReadAgain
+
+Text = bytes | memoryview
 
 _BLOCKS_AHEAD = 12  # more than are ever between the reader and the writer
 
 
 class Rows(NamedTuple):
-    """A batch to write. Of the columns in `names`, `frame` lacks those that `lines` hold."""
+    """A batch to write. Of the columns in `names`, `frame` lacks those that `lines` hold.
+
+    Attributes
+    ----------
+    place : where the input has the `lines`
+    again : reads the first `n_repeated` columns of the whole table from the input
+    """
 
     names: list[str]
     frame: pl.DataFrame
-    lines: bytes = b""
+    lines: Text = b""
+    place: Place | None = None
+    again: ReadAgain | None = None
+    n_repeated: int = 0
 
 
 Write = Callable[[Rows], None]
-LastColumn = Callable[[], Iterable[pl.Series]]
 
 
 class Original:
@@ -36,18 +47,22 @@ class Original:
 
     def __init__(self) -> None:
         self._separator: str | None = None
-        self._blocks: deque[tuple[int, int, bytes]] = deque()
+        self._blocks: deque[tuple[int, int, bytes, Place | None]] = deque()
+        self._again: ReadAgain | None = None
         self._n_rows = 0
 
     def start(self, output: Path) -> None:
         """Call this before the table is read."""
-        self._separator, self._n_rows = separator_of(output), 0
+        self._separator, self._n_rows, self._again = separator_of(output), 0, None
         self._blocks = deque(maxlen=_BLOCKS_AHEAD)
 
     @property
     def on_block(self) -> OnBlock | None:
         """For the reader, if its lines are wanted."""
         return self._offer if self._separator else None
+
+    def on_again(self, again: ReadAgain) -> None:
+        self._again = again
 
     def _offer(self, first: int, block: Cells, frame: pl.DataFrame) -> None:
         """Hear of the `frame` that was made of `block`, and starts at the row `first`."""
@@ -56,17 +71,17 @@ class Original:
             and block.lines.separator == self._separator
             and _is_plain(block.lines, frame)
         ):
-            self._blocks.append((first, frame.height, block.lines.text))
+            self._blocks.append((first, frame.height, block.lines.text, block.place))
 
     def rows(self, frame: pl.DataFrame, scored: pl.DataFrame) -> Rows:
         """The next batch, where `scored` is the `frame` that was read and then more columns."""
         names, first = scored.columns, self._n_rows
         self._n_rows += frame.height
         while self._blocks and self._blocks[0][0] <= first:
-            start, n_rows, text = self._blocks.popleft()
+            start, n_rows, text, place = self._blocks.popleft()
             if (start, n_rows) == (first, frame.height):
-                return Rows(names, scored[:, frame.width :], text)
-        return Rows(names, scored)
+                return Rows(names, scored[:, frame.width :], text, place)
+        return Rows(names, scored, again=self._again, n_repeated=frame.width)
 
 
 def _is_plain(lines: Lines, frame: pl.DataFrame) -> bool:

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,8 @@ from nonself.checks.errors import InputError
 from nonself.io.cells import Cells, as_written, check_width
 from nonself.io.kinds import Kinds
 from nonself.io.layout import UNNAMED, match_names
-from nonself.io.request import Request
+from nonself.io.places import changed, stamp
+from nonself.io.request import ReadAgain, Request
 from nonself.io.sources import Part, naming
 
 _BATCH_CELLS, _BATCHES_AT_ONCE = 2_000_000, 4
@@ -21,6 +23,10 @@ _PANDAS_INDEX = "__index_level_0__"  # row numbers, which no model should learn
 
 def parquet_batches(parts: list[Part], request: Request) -> Iterator[pl.DataFrame]:
     """The rows of all the parts, in types that hold every part's values."""
+    return (frame for _, frame in _batches(parts, request))
+
+
+def _batches(parts: list[Part], request: Request) -> Iterator[tuple[Part, pl.DataFrame]]:
     shared, scans = None, []
     for part in parts:
         with naming(part.name), _damage():
@@ -42,7 +48,25 @@ def parquet_batches(parts: list[Part], request: Request) -> Iterator[pl.DataFram
                 if frame.schema != shared.schema:
                     frame = frame.cast(shared.schema)
                 part.done = part.size * (start + frame.height) // max(n_rows, 1)
-                yield _as_requested(frame, start, kinds)
+                yield part, _as_requested(frame, start, kinds)
+
+
+def second_reading(parts: list[Part], request: Request) -> ReadAgain:
+    """A way to read the parts again, which fails if they are no longer as they are now."""
+    stamps = {part.path: stamp(part.path) for part in parts}
+
+    def check(paths: Iterable[Path]) -> None:
+        for path in paths:
+            if stamp(path) != stamps[path]:
+                raise changed(path)
+
+    def read() -> Iterator[pl.DataFrame]:
+        check(stamps)
+        for part, frame in _batches(parts, request):
+            check([part.path])
+            yield frame
+
+    return read
 
 
 def _slices(scan: pl.LazyFrame, n_rows: int, height: int) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -114,20 +138,22 @@ def _period_start(count: pl.Expr, frequency: str) -> pl.Expr:
 
 
 def _as_requested(frame: pl.DataFrame, start: int, kinds: Kinds) -> pl.DataFrame:
-    changed, numerals = [], []
+    retyped, numerals = [], []
     for column in frame.iter_columns():
         if kinds.named_as_number(column.name):
             if column.dtype in (pl.String, pl.Categorical, pl.Enum):
                 numerals.append(column.cast(pl.String))
+            elif column.dtype == pl.Float64:
+                continue
             elif column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-                changed.append(column.cast(pl.Float64))
+                retyped.append(column.cast(pl.Float64))
         elif kinds.named_as_text(column.name) and column.dtype.is_numeric():
-            changed.append(as_written(column))
+            retyped.append(as_written(column))
     if numerals:
         block = Cells(pl.DataFrame(numerals), np.arange(frame.height) + start + 1)
         kinds.survey(block)
-        changed += kinds.convert(block).get_columns()
-    return frame.with_columns(changed)
+        retyped += kinds.convert(block).get_columns()
+    return frame.with_columns(retyped) if retyped else frame
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What the caller knows about a table, and what it wants to hear while it is read."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -12,6 +12,7 @@ from nonself.io.cells import Cells
 from nonself.io.text import check_encoding
 
 OnBlock = Callable[[int, Cells, pl.DataFrame], object]
+ReadAgain = Callable[[], Iterator[pl.DataFrame]]
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -31,6 +32,7 @@ class Request:
     on_progress: Callable[[int, int | None], object] | None = None
     on_note: Callable[[str], object] | None = None
     on_block: OnBlock | None = None
+    on_again: Callable[[ReadAgain], object] | None = None
     _told: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from nonself.checks.errors import InputError
+from nonself.io.places import Place
 from nonself.io.text import read_text as read_text
 
 FilePath = str | os.PathLike[str]
@@ -24,6 +26,7 @@ FilePath = str | os.PathLike[str]
 CHUNK_BYTES = 4 << 20
 FIRST_CHUNK_BYTES = 128 << 10  # the first rows are read the slow way, to learn the columns
 _CHUNK_LINES = 100_000
+_CHUNKS_AHEAD = 2  # the one being parsed, and the next
 MAX_GZIP_RATIO = 500
 _GZIP_ALLOWANCE = 32 << 20  # any file may unpack to this
 _GZIP_READ_BYTES = 16 << 10
@@ -93,7 +96,9 @@ class Part:
     def __init__(self, path: Path, name: FilePath | None = None) -> None:
         self.path, self.name = path, name or path
         self.is_stream = is_stream(path)
+        self.is_scratch = name is not None
         self.kind, self.size, self.done = "text", 0, 0
+        self._latest: deque[tuple[int, bytes]] = deque(maxlen=_CHUNKS_AHEAD)
         if not self.is_stream:
             with naming(self.name), path.open("rb") as file:
                 self.kind = _kind(file.read(4))
@@ -111,9 +116,17 @@ class Part:
             size, self.done = FIRST_CHUNK_BYTES, 0
             while chunk := unpacked.read(size if self.kind == "gzip" else _to_line_end(file, size)):
                 size = size if self.done else _chunk_size(chunk)
+                if self.kind == "text" and not self.is_scratch:
+                    self._latest.append((self.done, chunk))
                 self.done = file.tell()
                 _check_ratio(unpacked.tell(), self.done)
                 yield chunk
+            self._latest.clear()
+
+    def place_of(self, text: bytes) -> Place | None:
+        """Where `text` is, if it is one of the latest chunks just as the file has it."""
+        starts = [start for start, chunk in self._latest.copy() if chunk == text]
+        return Place(self.path.absolute(), starts[0]) if starts else None
 
     def _arrivals(self, file: Any) -> Iterator[bytes]:
         while chunk := bytearray(file.read1(CHUNK_BYTES)):

@@ -10,6 +10,8 @@ from typing import IO
 import polars as pl
 
 from nonself.checks.errors import InputError
+from nonself.io.original import Text
+from nonself.io.places import Bookmark, Place
 
 _HELD_BYTES = 32 << 20
 _FILE_SHARE = 0.1  # of all that waits, so that the longest table needs few open files
@@ -23,20 +25,23 @@ class Waiting(ExitStack):
 
     def __init__(self, output: Path) -> None:
         super().__init__()
-        self._items: deque[bytes | range] = deque()
-        self._output, self._n_bytes = output, 0
+        self._items: deque[bytes | range | Bookmark] = deque()
+        self._output, self._n_bytes, self._n_stored = output, 0, 0
         self._files: deque[IO[bytes]] = deque()
 
-    def put(self, *items: pl.DataFrame | bytes) -> None:
-        for item in items:
-            content = item if isinstance(item, bytes) else item.write_ipc(None).getvalue()
-            self._n_bytes += len(content)
-            is_held = self._n_bytes <= _HELD_BYTES or not content
-            self._items.append(content if is_held else self._store(content))
+    def put(self, item: pl.DataFrame | Text, place: Place | None = None) -> None:
+        """Bytes that stand at a `place` in some file may be left there."""
+        content = item.write_ipc(None).getvalue() if isinstance(item, pl.DataFrame) else bytes(item)
+        self._n_bytes += len(content)
+        if self._n_bytes <= _HELD_BYTES or not content:
+            self._items.append(content)
+        else:
+            self._items.append(Bookmark(place, content) if place else self._store(content))
 
     def _store(self, content: bytes) -> range:
+        self._n_stored += len(content)
         try:
-            if not self._files or self._files[-1].tell() > _FILE_SHARE * self._n_bytes:
+            if not self._files or self._files[-1].tell() > _FILE_SHARE * self._n_stored:
                 folder = None if str(self._output) == "-" else self._output.resolve().parent
                 self._files.append(self.enter_context(TemporaryFile(buffering=0, dir=folder)))  # noqa: SIM115
             file, rest = self._files[-1], memoryview(content)
@@ -49,6 +54,8 @@ class Waiting(ExitStack):
     def take(self) -> bytes:
         if isinstance(item := self._items.popleft(), bytes):
             return item
+        if isinstance(item, Bookmark):
+            return item.read()
         file = self._files[0]
         file.seek(item.start)
         content = file.read(len(item))

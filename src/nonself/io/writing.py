@@ -20,7 +20,7 @@ import polars as pl
 from nonself.checks.errors import InputError
 from nonself.io.endings import ENDINGS, ending_of, is_parquet, separator_of
 from nonself.io.formulas import shield
-from nonself.io.original import Rows, Write
+from nonself.io.original import Rows, Text, Write
 from nonself.io.sources import FilePath, is_from_spreadsheet, list_parts
 from nonself.io.writing_parquet import parquet_file
 from nonself.persist.atomic import replacing
@@ -103,7 +103,7 @@ def table_writer(path: FilePath, *, like: FilePath | None = None) -> Iterator[Ta
         yield TableWriter(write)
 
 
-def _print(text: bytes | memoryview) -> None:
+def _print(text: Text) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(text)
     sys.stdout.buffer.flush()
@@ -121,29 +121,39 @@ def _text_file(draft: Path, separator: str, mark: bytes, is_packed: bool) -> Ite
             yield _delimited(file.write, separator)
 
 
-def _delimited(put: Callable[[bytes | memoryview], object], separator: str) -> Write:
+def _delimited(put: Callable[[Text], object], separator: str) -> Write:
     has_header = False
-
-    def spelled(frame: pl.DataFrame) -> bytes:
-        text = io.BytesIO()
-        frame = _flattened(frame).with_columns(shield(pl.col(pl.String)).name.keep())
-        _whole_numbers_bare(frame).write_csv(text, include_header=False, separator=separator)
-        return text.getvalue()
 
     def write(rows: Rows) -> None:
         nonlocal has_header
         if not has_header:
-            put(spelled(pl.DataFrame([rows.names], orient="row")))
+            put(_spelled(pl.DataFrame([rows.names], orient="row"), separator))
             has_header = True
         if rows.lines:
-            from nonself.io.lines import side_by_side  # Numba is slow to import
-
-            put(side_by_side(rows.lines, spelled(rows.frame), rows.frame.height, separator))
+            put(as_lines(rows, separator).lines)
         else:
             for part in rows.frame.iter_slices(2_000_000 // max(len(rows.names), 10)):
-                put(spelled(part))
+                put(_spelled(part, separator))
 
     return write
+
+
+def as_lines(rows: Rows, separator: str) -> Rows:
+    """If some columns are in lines already, the batch with all of them there."""
+    if not (rows.lines and rows.frame.width):
+        return rows
+    from nonself.io.lines import side_by_side  # Numba is slow to import
+
+    added = _spelled(rows.frame, separator)
+    lines = side_by_side(rows.lines, added, rows.frame.height, separator)
+    return Rows(rows.names, pl.DataFrame(), lines)
+
+
+def _spelled(frame: pl.DataFrame, separator: str) -> bytes:
+    text = io.BytesIO()
+    frame = _flattened(frame).with_columns(shield(pl.col(pl.String)).name.keep())
+    _whole_numbers_bare(frame).write_csv(text, include_header=False, separator=separator)
+    return text.getvalue()
 
 
 def _whole_numbers_bare(frame: pl.DataFrame) -> pl.DataFrame:

@@ -9,12 +9,13 @@ from itertools import count
 from pathlib import Path
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
-from nonself.io.original import LastColumn, Write
+from nonself.io.original import Write
 
 
 @contextmanager
-def parquet_file(draft: Path, last: LastColumn | None = None) -> Iterator[Write]:
+def parquet_file(draft: Path) -> Iterator[Write]:
     """Polars cannot append to a Parquet file, so the batches wait on disk beside it."""
     with tempfile.TemporaryDirectory(".part", draft.stem, dir=draft.parent) as folder:
 
@@ -25,13 +26,19 @@ def parquet_file(draft: Path, last: LastColumn | None = None) -> Iterator[Write]
             return pl.scan_ipc(path, glob=False)
 
         parts, numbers = list[pl.LazyFrame](), count()
-        yield lambda rows: parts.append(keep(rows.frame[:, :-1] if last else rows.frame))
-        table = pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed")
-        if last:
-            column = pl.concat([keep(cells.to_frame()) for cells in last()])
-            table = pl.concat([table, column], how="horizontal")
-        with _system_errors():
-            table.sink_parquet(draft, compression="snappy")
+        yield lambda rows: parts.append(keep(rows.frame))
+        _sink(pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed"), draft)
+
+
+def write_parquet(draft: Path, frames: Iterator[pl.DataFrame], schema: pl.Schema) -> None:
+    """Where the types are known beforehand, no batch has to wait."""
+    typed = (frame if frame.schema == schema else frame.cast(schema) for frame in frames)
+    _sink(register_io_source(lambda *_: typed, schema=schema), draft)
+
+
+def _sink(table: pl.LazyFrame, draft: Path) -> None:
+    with _system_errors():
+        table.sink_parquet(draft, compression="snappy")
 
 
 @contextmanager

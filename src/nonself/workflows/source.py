@@ -1,13 +1,9 @@
 """A user's table, of any size: a file, a folder of files or standard input."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +13,7 @@ from nonself import io
 from nonself.checks.errors import InputError
 from nonself.io.original import Original
 from nonself.io.sources import is_stream
+from nonself.kernels.pipelines import ahead, in_order
 from nonself.kernels.threads import count_workers
 from nonself.stats.pool import Pool, Sample
 from nonself.stats.sampling import sample_size
@@ -74,7 +71,8 @@ class Source:
             if is_stream(self.path):  # whose writer may be waiting for each answer
                 yield from ((frame, function(frame)) for frame in frames)
             else:
-                yield from _answered(function, _ahead(frames), min(count_workers(jobs), _AT_ONCE))
+                at_once = min(count_workers(jobs), _AT_ONCE)
+                yield from in_order(lambda frame: (frame, function(frame)), ahead(frames), at_once)
 
     def answer_whole[Answer](
         self, function: Callable[[pl.DataFrame], Answer]
@@ -116,6 +114,7 @@ class Source:
             on_progress=on_progress,
             on_note=on_note,
             on_block=self.original.on_block,
+            on_again=self.original.on_again,
         )
 
     def _workers(self, address: str) -> Any:
@@ -146,30 +145,6 @@ def as_source(table: Any, text: Iterable[str] = ()) -> Source:
         table = _Held(Path(os.devnull), frame=pl.DataFrame(table))
     text = [*table.text, *text]
     return replace(table, path=Path(table.path), text=text, units={}, original=Original())
-
-
-def _ahead[Answer](items: Iterator[Answer]) -> Iterator[Answer]:
-    """Make each item in a thread, while the one before is worked on."""
-    make = partial(copy_context().run, next, items, None)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(make)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(make)
-            yield item
-
-
-def _answered[Answer](
-    function: Callable[[pl.DataFrame], Answer], frames: Iterator[pl.DataFrame], at_once: int
-) -> Iterator[tuple[pl.DataFrame, Answer]]:
-    """Work on the next frames in threads, while the caller works on this one."""
-    coming: deque[tuple[pl.DataFrame, Future[Answer]]] = deque()
-    with ThreadPoolExecutor(at_once) as pool:
-        for frame in chain(frames, [None]):
-            if frame is not None:
-                coming.append((frame, pool.submit(copy_context().run, function, frame)))
-            while len(coming) > (0 if frame is None else at_once):
-                first, answer = coming.popleft()
-                yield first, answer.result()
 
 
 def _size(at_least: int, width: int) -> int:

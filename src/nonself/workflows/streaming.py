@@ -33,13 +33,13 @@ class Layout:
         like: Path | None = None,
     ) -> None:
         self.output, self.like, self._keep, self._text = output, like, keep, text
-        self._original = Original()
+        self._original, self._is_workbook = Original(), output.suffix.lower() == ".xlsx"
 
     @classmethod
     def repeating(cls, source: Source, output: Path, keep: Sequence[str] | None) -> Layout:
         """For all the rows of `source`, in order and as they are read, so they may be copied."""
         layout = cls(output, keep, source.text, source.path)
-        if keep is None and source.scheduler is None:
+        if keep is None and source.scheduler is None and not layout._is_workbook:
             layout._original = source.original
             source.original.start(output)
         return layout
@@ -47,7 +47,7 @@ class Layout:
     def rows(self, frame: pl.DataFrame, assessed: Mapping[str, Any]) -> Rows:
         if self._keep is not None:
             frame = pl.DataFrame([frame[name] for name in tables.present(frame, self._keep)])
-        if self.output.suffix.lower() == ".xlsx":
+        if self._is_workbook:
             frame = _with_number_cells(frame, tables.present(frame, self._text))
         return self._original.rows(frame, tables.with_results(frame, assessed))
 
