@@ -80,7 +80,7 @@ def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """Find each wanted column among `names`: exactly, or else whatever its case and spacing."""
     exact = {name: at for at, name in enumerate(names)}
     loose: dict[str, list[int]] = {}
-    for at, name in enumerate(names):
+    for at, name in enumerate(() if all(name in exact for name in wanted) else names):
         loose.setdefault(fold(name), []).append(at)
     found = [[exact[name]] if name in exact else loose.get(fold(name), []) for name in wanted]
     if absent := [name for name, places in zip(wanted, found, strict=True) if not places]:
@@ -119,7 +119,7 @@ class Columns:
         else:
             self.n_rows, self.width = self.frame.shape
             self._keys = self.frame.columns
-            self.dtypes = list(self.frame.schema.values())
+            self.dtypes = _types_of(self.frame)
             self.keys = self.keys or list(self._keys)
             self.names = names_of(self.keys)
 
@@ -159,12 +159,26 @@ class Columns:
             numbers = self.array[:n_rows, positions]
             return numbers.astype(float) if numbers.dtype == object else numbers
         part = self.frame if n_rows is None else self.frame.head(n_rows)
-        part = part[:, list(positions)]
-        if times := [at for at in positions if self.dtypes[at].is_temporal()]:
+        if list(positions) != list(range(self.width)):
+            part = part[:, list(positions)]
+        others = [at for at in positions if type(self.dtypes[at]) is not nw.Float64]
+        if times := [at for at in others if self.dtypes[at].is_temporal()]:
             part = part.with_columns(_seconds(self._keys[at], self.dtypes[at]) for at in times)
         if part.implementation.is_pandas():
             return part.to_native().to_numpy(dtype=np.float64, na_value=np.nan)
-        return part.select(nw.all().cast(nw.Float64)).to_numpy()
+        if others:
+            part = part.with_columns(nw.col([self._keys[at] for at in others]).cast(nw.Float64))
+        return part.to_numpy()
+
+
+def _types_of(frame: nw.DataFrame[Any]) -> list[Any]:
+    if not frame.implementation.is_polars():
+        return list(frame.schema.values())
+    # A wide frame has few types, and each takes Narwhals microseconds to name.
+    own = frame.to_native().dtypes
+    places = {dtype: at for at, dtype in enumerate(own)}
+    named = dict(zip(places, frame[:0, list(places.values())].schema.values(), strict=True))
+    return [named[dtype] for dtype in own]
 
 
 def _seconds(key: Any, dtype: Any) -> nw.Expr:

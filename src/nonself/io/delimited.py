@@ -26,6 +26,7 @@ from nonself.kernels.pipelines import ahead
 MAX_LINE_BYTES = 4 << 20
 MAX_RAW_BYTES = 8 << 20
 _HEAD_BYTES = 200_000
+_SURVEYED_BYTES = 256 << 10  # the first block is read as text, which is slow
 _SLOW_BYTES = 1 << 20  # the `csv` module makes an object of every cell
 
 
@@ -52,7 +53,9 @@ def _delimited_blocks(
     kinds.points_may_group = separator == ";"
     names, n_rows = column_keys(header.names), header.n_rows
     chunks = chunks if part.is_stream else ahead(chunks)
-    chunks = chain([text[head[n_rows - 1][1] if n_rows else 0 :]], chunks)
+    body = text[head[n_rows - 1][1] if n_rows else 0 :]
+    cut = 0 if part.is_stream else body.find(b"\n", _SURVEYED_BYTES, -1) + 1
+    chunks = chain([body[:cut], body[cut:]] if cut else [body], chunks)
     rest = b""
     for chunk in chunks:
         text = rest + chunk

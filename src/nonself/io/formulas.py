@@ -8,8 +8,12 @@ FORMULA_START = r"^'*(?:\s*[-+=@\uff0b\uff0d\uff1d\uff20]|[\t\r])"
 _HARMLESS = r"^(?:-+|-inf|[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?%?)$"
 
 
+def may_run(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(FORMULA_START)
+
+
 def shield(text: pl.Expr) -> pl.Expr:
-    risky = text.str.contains(FORMULA_START) & ~text.str.contains(_HARMLESS)
+    risky = may_run(text) & ~text.str.contains(_HARMLESS)
     return pl.when(risky).then("'" + text).otherwise(text)
 
 

@@ -1,7 +1,9 @@
 """The type of each column of a file, from the evidence of all its blocks."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -25,6 +27,13 @@ class Kinds:
         self._named: dict[str, bool | None] = {}
         self._text = set(map(fold, request.text))
         self._numbers = set(map(fold, request.numbers or ()))
+
+    def silent_copy(self) -> Kinds:
+        """The evidence so far, in a copy that tells the caller nothing."""
+        twin = copy.copy(self)
+        twin.request = replace(self.request, on_note=None, units=None)
+        twin._columns = copy.deepcopy(self._columns)
+        return twin
 
     def named_as_number(self, name: str) -> bool | None:
         """What the caller said of a column: True for numbers, False for text, or None."""
@@ -77,7 +86,7 @@ class Kinds:
         parsed = []
         for name in frame.columns:
             seen = self._columns[name]
-            if not seen.counts["dressed"] or seen.currencies or seen.units:
+            if not seen.counts.get("dressed") or seen.currencies or seen.units:
                 continue
             if self._is_number(name) and (mark := self._known_mark(seen)):
                 numbers = ungrouped(frame[name], mark)
@@ -108,8 +117,11 @@ class Kinds:
 
     def can_convert(self, block: Cells) -> bool:
         """False if a column that was parsed as numbers has since turned out to be text."""
-        types = block.frame.schema.items()
-        return all(dtype == pl.String or self._is_number(name) for name, dtype in types)
+        return all(is_text or self._is_number(name) for name, is_text in _are_texts(block.frame))
+
+    def has_numerals(self, block: Cells) -> bool:
+        """Whether some column of numbers is still text."""
+        return any(is_text and self._is_number(name) for name, is_text in _are_texts(block.frame))
 
     def convert(self, block: Cells) -> pl.DataFrame:
         """Give `block` with each column in its type."""
@@ -155,6 +167,10 @@ class Kinds:
         for name, seen in zip(names, columns, strict=True):
             self.request.meet_unit(name, seen.measure)
         return values
+
+
+def _are_texts(frame: pl.DataFrame) -> Iterable[tuple[str, bool]]:
+    return zip(frame.columns, (type(dtype) is pl.String for dtype in frame.dtypes), strict=True)
 
 
 def _text_cells(block: Cells, names: list[str]) -> pl.Series:

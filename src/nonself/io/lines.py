@@ -6,6 +6,7 @@ from nonself.io.original import Text
 from nonself.kernels.compiling import inner_kernel, kernel
 
 _NEWLINE, _QUOTE = b'\n"'
+_ONES, _HIGH_BITS, _NEWLINES = (np.uint64(code * 0x0101010101010101) for code in (1, 128, _NEWLINE))
 
 
 def side_by_side(left: Text, right: Text, n_rows: int, separator: str) -> memoryview:
@@ -18,12 +19,28 @@ def side_by_side(left: Text, right: Text, n_rows: int, separator: str) -> memory
 
 
 def _row_ends(codes: np.ndarray, n_rows: int) -> np.ndarray:
-    ends = np.flatnonzero(codes == _NEWLINE)
-    if len(ends) > n_rows:  # some are inside quotes
+    words = codes[: len(codes) // 8 * 8].view(np.uint64)
+    ends = np.empty(n_rows, np.intp)
+    if (count := _find_newlines(codes, words, ends)) != n_rows:  # some are inside quotes
+        _find_newlines(codes, words, ends := np.empty(count, np.intp))
         ends = ends[np.flatnonzero(codes == _QUOTE).searchsorted(ends) % 2 == 0]
     if len(ends) != n_rows:
         raise ValueError(f"The text has {len(ends)} rows, not {n_rows}.")
     return ends + 1
+
+
+@kernel
+def _find_newlines(codes: np.ndarray, words: np.ndarray, places: np.ndarray) -> int:
+    """Count them, and fill `places` as far as it goes. Eight bytes with none take one test."""
+    count = 0
+    for word in range(len(words) + 1):
+        left = words[word] ^ _NEWLINES if word < len(words) else np.uint64(0)
+        if (left - _ONES) & ~left & _HIGH_BITS:  # some byte is zero
+            for at in range(8 * word, min(8 * word + 8, len(codes))):
+                if count < len(places):
+                    places[count] = at
+                count += codes[at] == _NEWLINE
+    return count
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Read a table, whole or a batch at a time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from nonself.checks.errors import InputError
 from nonself.data.notation import parse_numbers as parse_numbers
 from nonself.io.cells import Cells, spell, stored_number
 from nonself.io.delimited import delimited_rows, text_blocks
+from nonself.io.guessing import Guess
 from nonself.io.kinds import Kinds
 from nonself.io.layout import match_names
 from nonself.io.parquet import parquet_batches, second_reading
@@ -24,6 +25,7 @@ MAX_RAW_CELLS = 5_000_000
 _SURVEYED_CELL_BYTES = 64
 _BATCH_ROWS = 250_000
 _KEPT_BYTES = 192 << 20  # a table up to this size is parsed only once
+_TAKEN_BACK = pl.DataFrame()
 
 
 def read_table(path: FilePath, **options: Any) -> pl.DataFrame:
@@ -42,6 +44,7 @@ def read_batches(
     separator: str | None = None,
     encoding: str | None = None,
     units: dict[str, str] | None = None,
+    early: bool = False,
     on_progress: Callable[[int, int | None], object] | None = None,
     on_note: Callable[[str], object] | None = None,
     on_block: OnBlock | None = None,
@@ -62,13 +65,16 @@ def read_batches(
     encoding : such as "cp1250"; by default, that is found out
     units : each column's unit or currency. A column in another is refused, and the others that
         are met are added to this dict.
+    early : give a long table's rows during the first pass already. If their types then prove
+        wrong, a frame with no columns takes them all back, and the table starts again.
     on_progress : called with the bytes done and the bytes to do (None for a pipe)
     on_note : called with a sentence on each thing left out, such as a title or a totals row
     on_block : for `Original`: called with each block's first row, its cells and its frame
     on_again : for `Original`: called with a way to get the same rows again, where that is cheap
     """
     calls = on_progress, on_note, on_block, on_again
-    request = Request(text, numbers, decimal, sheet, header, separator, encoding, units, *calls)
+    form = decimal, sheet, header, separator, encoding, units
+    request = Request(text, numbers, *form, early, *calls)
     return _batches(path, request, is_kept=False)
 
 
@@ -93,6 +99,8 @@ def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[pl.
             if frame.height:
                 any_rows = True
                 yield from frame.iter_slices(_BATCH_ROWS)
+            elif frame is _TAKEN_BACK:
+                yield frame
             if parts[0].kind == "parquet":
                 _report(parts, request)
         if not any_rows:
@@ -100,26 +108,12 @@ def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[pl.
 
 
 def _typed_batches(parts: list[Part], request: Request, is_kept: bool) -> Iterator[pl.DataFrame]:
-    """If the caller keeps every batch, the first pass may as well keep its blocks."""
     kinds = Kinds(request)
     blocks = _blocks(parts, request, kinds)
     start = 0.0
     if request.numbers is None:
-        kept, size = [], 0
-        for part, block in blocks:
-            kinds.survey(block)
-            size += _SURVEYED_CELL_BYTES * (block.surveyed[1].height if block.surveyed else 0)
-            size += 0 if is_kept else int(block.frame.estimated_size())
-            size += len(block.lines.text) if block.lines else 0
-            kept.append((part, block))
-            if size > _KEPT_BYTES:
-                kept.clear()
-            _report(parts, request, share=0.5)
-        if kept and all(kinds.can_convert(block) for _, block in kept):
-            blocks = iter(kept)
-        else:
-            blocks = _blocks(parts, request, kinds)
-        start = 0.5
+        start = 0.0 if request.early else 0.5
+        blocks = yield from _survey(parts, kinds, is_kept, 1 - start)
     first = 0
     for part, block in blocks:
         with naming(part.name):
@@ -131,6 +125,37 @@ def _typed_batches(parts: list[Part], request: Request, is_kept: bool) -> Iterat
         first += frame.height
         yield frame
         _report(parts, request, start, 1 - start)
+
+
+def _survey(
+    parts: list[Part], kinds: Kinds, is_kept: bool, share: float
+) -> Generator[pl.DataFrame, None, Iterator[tuple[Part, Cells]]]:
+    """The first pass, which gives any early frames. It returns the blocks that are left to type.
+
+    If the caller keeps every batch, this may as well keep its blocks.
+    """
+    request, kept, size = kinds.request, list[tuple[Part, Cells]](), 0
+    guess: Guess | None = None
+    for part, block in _blocks(parts, request, kinds):
+        kinds.survey(block)
+        size += _SURVEYED_CELL_BYTES * (block.surveyed[1].height if block.surveyed else 0)
+        size += 0 if is_kept else int(block.frame.estimated_size())
+        size += len(block.lines.text) if block.lines else 0
+        kept.append((part, block))
+        if size > _KEPT_BYTES:
+            if request.early:
+                guess = guess or Guess(kinds)
+                frames = (guess.convert(block) for _, block in kept)
+                yield from (frame for frame in frames if frame is not None)
+            kept.clear()
+        _report(parts, request, share=share)
+    if kept and all(kinds.can_convert(block) for _, block in kept):
+        return iter(kept)
+    if guess:
+        if guess.holds():
+            return iter([])
+        yield _TAKEN_BACK
+    return _blocks(parts, request, kinds)
 
 
 def _blocks(parts: list[Part], request: Request, kinds: Kinds) -> Iterator[tuple[Part, Cells]]:

@@ -29,6 +29,7 @@ class Request:
     separator: str | None = None
     encoding: str | None = None
     units: dict[str, str] | None = None
+    early: bool = False
     on_progress: Callable[[int, int | None], object] | None = None
     on_note: Callable[[str], object] | None = None
     on_block: OnBlock | None = None

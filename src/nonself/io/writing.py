@@ -19,7 +19,7 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.io.endings import ENDINGS, ending_of, is_parquet, separator_of
-from nonself.io.formulas import shield
+from nonself.io.formulas import may_run, shield
 from nonself.io.original import Rows, Text, Write
 from nonself.io.sources import FilePath, is_from_spreadsheet, list_parts
 from nonself.io.writing_parquet import parquet_file
@@ -151,7 +151,9 @@ def as_lines(rows: Rows, separator: str) -> Rows:
 
 def _spelled(frame: pl.DataFrame, separator: str) -> bytes:
     text = io.BytesIO()
-    frame = _flattened(frame).with_columns(shield(pl.col(pl.String)).name.keep())
+    frame = _flattened(frame)
+    if frame.select(pl.any_horizontal(False, may_run(pl.col(pl.String)).any())).item():
+        frame = frame.with_columns(shield(pl.col(pl.String)).name.keep())
     _whole_numbers_bare(frame).write_csv(text, include_header=False, separator=separator)
     return text.getvalue()
 

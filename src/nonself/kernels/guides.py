@@ -12,6 +12,7 @@ from nonself.kernels.compiling import inner_kernel, kernel
 
 _BUCKETS_FOR_EACH = 4  # at most, and at least half as many
 _SMALLEST = 1e-300
+_RUN = 256  # searches that go in step
 
 
 class Guides(NamedTuple):
@@ -98,3 +99,18 @@ def narrow(wanted: np.ndarray, values: np.ndarray, size: int, found: np.ndarray)
         for at in range(len(found)):
             found[at] += half * np.uint64(values[found[at] + half] <= wanted[at])
         size -= size // 2
+
+
+@kernel
+def count_as_high(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """How many of the sorted `values` are at least as high as each of `wanted`. For NaN, none."""
+    found, below = np.zeros(len(wanted), np.uint64), np.empty(_RUN)
+    for start in range(0, len(wanted), _RUN):
+        some = found[start : start + _RUN]
+        for at in range(len(some)):
+            own = wanted[start + at]
+            below[at] = np.nextafter(own, -np.inf) if own == own else np.inf
+        narrow(below, values, len(values), some)
+        for at in range(len(some)):
+            some[at] = np.uint64(len(values)) - some[at] - np.uint64(values[some[at]] <= below[at])
+    return found

@@ -9,6 +9,7 @@ from nonself.checks.errors import InputError
 from nonself.persist.archive import Saved, Storable, require
 
 DEFAULT_RATE = 0.01
+_MANY_SCORES = 30_000  # from here a kernel, at four times NumPy's speed, repays its loading
 
 
 class Calibration(Storable):
@@ -27,7 +28,11 @@ class Calibration(Storable):
     def p_values(self, scores: np.ndarray) -> np.ndarray:
         """Conformal p-values: the share of normal rows at least as abnormal, the row included."""
         count = len(self.scores)
-        return (count + 1 - self._reach.searchsorted(scores)) / (count + 1)
+        if np.size(scores) < _MANY_SCORES:
+            return (count + 1 - self._reach.searchsorted(scores)) / (count + 1)
+        from nonself.kernels.guides import count_as_high  # Numba is slow to import
+
+        return (count_as_high(self._reach, np.array(scores, np.float64)) + 1) / (count + 1)
 
     def rate(self, wanted: float | str) -> float:
         """The false-alarm rate in force: "auto" is 1%, or the smallest that the rows support."""

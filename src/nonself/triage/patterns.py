@@ -26,6 +26,7 @@ from nonself.triage.traits import (
     reasons_at,
     schema_of,
     traits_of,
+    unpack,
 )
 
 MOST_PATTERNS = 12
@@ -33,6 +34,7 @@ _FEWEST_ALARMS = 8  # fewer are quicker read than summed up
 _SPARE_GROUPS = 1  # it is better to leave out the smallest group than to merge unlike ones
 _KEPT_ALARMS, _KEPT_CELLS = 50_000, 4_000_000
 _LEARNED_ALARMS, _NORMAL_ROWS, _FEWEST_ROWS = 3_000, 2_000, 300
+_SLACK = 1.5  # times a sample's size may be held, so that it is seldom copied
 _TYPICAL_SHARE, _MOST_CAUSES = 0.2, 3
 
 
@@ -106,7 +108,8 @@ class Patterns(Sequence[Pattern]):
 
     def match(self, traits: pl.DataFrame) -> np.ndarray:
         """The pattern of each alarm, or 0, from what `read_traits` gave for them."""
-        return self._numbers[apply_rules(self._rules, traits)]
+        wanted = {condition.trait for rule in self._rules for condition in rule}
+        return self._numbers[apply_rules(self._rules, unpack(self._schema, traits, wanted))]
 
 
 class PatternFinder:
@@ -201,20 +204,36 @@ class _Drawn:
 
     def __init__(self, schema: Schema | None, size: int) -> None:
         self.schema, self.lottery = schema, Lottery(size, seed=0)
-        self.kept: dict[str, np.ndarray] = {}
+        self._parts: list[dict[str, np.ndarray]] = []
+        self._n_held = 0
 
     def add(self, frame: pl.DataFrame, said: Mapping[str, np.ndarray], offered: np.ndarray) -> None:
-        n_old, staying = len(self.lottery.rows), self.lottery.offer(len(offered))
-        old, new = staying[staying < n_old], offered[staying[staying >= n_old] - n_old]
-        if self.kept and not len(new):
+        first = self.lottery.n_rows
+        self.lottery.offer(len(offered))
+        tickets = self.lottery.rows[self.lottery.rows.searchsorted(first) :]
+        if self._parts and not len(tickets):
             return
+        new = offered[tickets - first]
         values, texts = read_cells(self.schema, frame[new])
         entering = {name: said[name][new] for name in ("row", "score", "verdict")}
         entering |= {"values": values, "texts": texts, "reasons": reasons_at(said, new)}
-        self.kept = {
-            name: np.concatenate([self.kept[name][old], cells]) if n_old else cells
-            for name, cells in entering.items()
-        }
+        self._parts.append(entering | {"ticket": tickets.copy()})
+        self._n_held += len(new)
+        if self._n_held > _SLACK * self.lottery.size:
+            self._drop_losers()
+
+    @property
+    def kept(self) -> dict[str, np.ndarray]:
+        self._drop_losers()
+        return self._parts[0] if self._parts else {}
+
+    def _drop_losers(self) -> None:
+        if len(parts := self._parts) > 1:
+            held = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            parts.clear()
+            staying = held["ticket"].searchsorted(self.lottery.rows)
+            parts.append({name: cells[staying] for name, cells in held.items()})
+            self._n_held = len(staying)
 
     def traits(self) -> pl.DataFrame:
         parts = (self.kept[name] for name in ("values", "texts", "verdict", "reasons"))

@@ -1,6 +1,6 @@
 """What rules can say of a scored row: its cells, its verdict and its first reason."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from nonself.detectors.ordered.wording import manner_of
 from nonself.detectors.sequences.detector import Stretch
 
 VERDICT, CAUSE = "verdict", "cause"
+_VALUES = "values"
 _LONGEST = 80
 _MOST_CATEGORIES = 24
 
@@ -46,9 +47,9 @@ def frame_of(
 def read_traits(
     schema: Schema | None, frame: pl.DataFrame, assessed: Mapping[str, np.ndarray], rows: np.ndarray
 ) -> pl.DataFrame:
-    """The traits of the `rows` of `frame`."""
+    """The traits of the `rows` of `frame`, for `unpack`."""
     values, texts = read_cells(schema, frame[rows])
-    return traits_of(schema, values, texts, assessed["verdict"][rows], reasons_at(assessed, rows))
+    return _pack(schema, values, texts, assessed["verdict"][rows], reasons_at(assessed, rows))
 
 
 def read_cells(schema: Schema | None, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -86,15 +87,40 @@ def traits_of(
     A learned column is named by its position, so that no user's name can clash with `VERDICT` or
     `CAUSE`.
     """
+    return unpack(schema, _pack(schema, values, texts, verdicts, reasons))
+
+
+def _pack(
+    schema: Schema | None,
+    values: np.ndarray,
+    texts: np.ndarray,
+    verdicts: np.ndarray,
+    reasons: np.ndarray,
+) -> pl.DataFrame:
+    """All numbers share one column, as a column for each is slow where rows are few."""
     written = {VERDICT: verdicts.tolist(), CAUSE: list(map(first_cause, reasons))}
     written |= dict(zip(map(str, _categories(schema)), texts.T.tolist(), strict=True))
     traits = pl.DataFrame(written, dict.fromkeys(written, pl.String), strict=False)
-    if schema is None or schema.n_categories.all():
+    if schema is None:
         return traits
-    places = np.flatnonzero(schema.n_categories == 0)
-    numbers = pl.from_numpy(values[:, places], list(map(str, places)), orient="row")
-    gappy = map(str, places[np.isnan(values).any(axis=0)[places]])
-    return numbers.with_columns(pl.col(list(gappy)).fill_nan(None)).hstack(traits)
+    numbers = pl.Series(_VALUES, values.ravel())
+    return traits.with_columns(numbers.reshape((-1, values.shape[1])))
+
+
+def unpack(
+    schema: Schema | None, packed: pl.DataFrame, wanted: Collection[str] | None = None
+) -> pl.DataFrame:
+    """A column for each trait. Of the numbers, only those that are `wanted` need be there."""
+    if schema is None:
+        return packed
+    values = packed[_VALUES].to_numpy().reshape(len(packed), len(schema.names))
+    places = np.flatnonzero(schema.n_categories == 0).tolist()
+    numbers = [
+        pl.Series(str(at), values[:, at], nan_to_null=True)
+        for at in places
+        if wanted is None or str(at) in wanted
+    ]
+    return pl.DataFrame([*numbers, *packed.drop(_VALUES).get_columns()])
 
 
 def reasons_at(assessed: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:

@@ -2,16 +2,16 @@
 
 import numpy as np
 from sklearn.ensemble import IsolationForest
-from sklearn.neighbors import NearestNeighbors
 
 from nonself.base.detector import BaseDetector
 from nonself.data.encoding import Encoder
+from nonself.kernels.affinity import nearest
 
 MOST_NEIGHBOURS = 20_000
 
 
 class Peer(BaseDetector):
-    """A scikit-learn detector on standardised numbers and one-hot categories."""
+    """A detector on standardised numbers and one-hot categories."""
 
     def __init__(self, false_alarm_rate: float | str = "auto", random_state: int = 0) -> None:
         self.false_alarm_rate = false_alarm_rate
@@ -37,12 +37,13 @@ class NeighbourPeer(Peer):
 
     def _fit(self, values: np.ndarray, rng: np.random.Generator) -> None:
         # Past this many, the cost would grow with the square of the table.
-        points = self._points(values[rng.permutation(len(values))[:MOST_NEIGHBOURS]])
-        self.index_ = NearestNeighbors(n_neighbors=min(5, len(points)), algorithm="brute")
-        self.index_.fit(points)
+        self.points_ = self._points(values[rng.permutation(len(values))[:MOST_NEIGHBOURS]])
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
-        return self.index_.kneighbors(self.encoder_.transform(values))[0][:, -1]
+        distances = nearest(
+            self.encoder_.transform(values), self.points_, min(5, len(self.points_))
+        )
+        return distances[0][:, -1].astype(np.float64)
 
 
 class HotellingPeer(Peer):

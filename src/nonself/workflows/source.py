@@ -40,6 +40,7 @@ class Source:
     encoding: str | None = None
     numbers: Sequence[str] | None = None
     units: dict[str, str] = field(default_factory=dict)
+    early: bool = False
     original: Original = field(default_factory=Original, repr=False, compare=False)
 
     def read_for(self, model: Any) -> Source:
@@ -89,8 +90,11 @@ class Source:
                 sample = workers.sample(seed, size)
         else:
             pool = Pool(seed, size)
-            for frame in self.batches("Reading"):
-                pool.add(frame)
+            for frame in replace(self, early=True).batches("Reading"):
+                if frame.width:
+                    pool.add(frame)
+                else:  # the rows so far had the wrong types
+                    pool = Pool(seed, size)
             sample = pool.draw()
         if not sample.n_rows:
             raise InputError(f"{self.name} has no rows.")
@@ -111,6 +115,7 @@ class Source:
             separator=self.separator,
             encoding=self.encoding,
             units=self.units,
+            early=self.early,
             on_progress=on_progress,
             on_note=on_note,
             on_block=self.original.on_block,

@@ -34,7 +34,8 @@ def features(
         pl.col(name).cast(pl.String).cast(pl.Categorical)
         for name in find_columns(frame, categories)
     ]
-    chosen = frame.with_columns(marked).drop(set(find_columns(frame, without)))
+    chosen = frame.with_columns(marked) if marked else frame
+    chosen = chosen.drop(set(find_columns(frame, without))) if without else chosen
     if not chosen.width:
         raise InputError("No column is left to learn from.")
     return chosen
@@ -67,16 +68,27 @@ def with_results(frame: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFram
             taken.add(free)
             renamed[name] = free
     columns = [as_column(*pair) for pair in results.items()]
-    return pl.DataFrame([*frame.rename(renamed).get_columns(), *columns])
+    frame = frame.rename(renamed) if renamed else frame
+    return frame.hstack(columns) if frame.width else pl.DataFrame(columns)
 
 
 def as_column(name: str, cells: Any) -> pl.Series:
     """One result, with null for what is empty."""
     if isinstance(cells, np.ndarray) and cells.dtype == object:
-        cells = cells.tolist()
-        column = pl.Series(name, cells, dtype=None if cells else pl.String, strict=False)
-        # A CSV file would spell empty text as two quotes.
-        return column.replace("", None) if column.dtype == pl.String else column
+        return _from_objects(name, cells)
     column = pl.Series(name, cells, nan_to_null=True)
     is_numbering = name in _NUMBERINGS and column.dtype.is_integer()
     return column.replace(0, None) if is_numbering else column
+
+
+def _from_objects(name: str, cells: np.ndarray) -> pl.Series:
+    places = np.arange(len(cells))
+    if len(cells) and isinstance(cells[0], str):
+        # Most rows are normal, with one verdict and no reason, which is then converted only once.
+        is_own = cells != cells[:1]
+        is_own[0] = True
+        cells, places = cells[is_own], np.cumsum(is_own, dtype=np.uint32) * is_own
+        places -= is_own
+    column = pl.Series(name, cells.tolist(), dtype=None if len(cells) else pl.String, strict=False)
+    # A CSV file would spell empty text as two quotes.
+    return (column.replace("", None) if column.dtype == pl.String else column).gather(places)

@@ -61,25 +61,30 @@ def _against_cells(
 
     def misses(some: np.ndarray, expected: np.ndarray) -> np.ndarray:
         squares = np.square(some - expected, dtype=np.float64) * repertoire.bounds[binding.GAIN]
+        squares = np.fmax(squares[:, : len(columns)], 0)  # nothing for an empty cell
+        if len(firsts) < len(columns):
+            squares = np.add.reduceat(squares, firsts, axis=1)
         by_column = np.zeros((len(some), values.shape[1]))
-        by_column[:, columns[firsts]] = np.add.reduceat(np.nan_to_num(squares), firsts, axis=1)
+        by_column[:, columns[firsts]] = squares
         return by_column
 
-    rows = np.flatnonzero(repertoire.oddness(points) > _ORDINARY)
+    oddness, expected = repertoire.judge(points)
+    rows = np.flatnonzero(oddness > _ORDINARY)
     for _ in range(min(_MOST_CULPRITS, len(firsts) - 1)):
         if not len(rows):
             break
-        amounts = misses(blanked[rows], repertoire.expect(blanked[rows]))
+        amounts = misses(blanked[rows], expected[rows])
         amounts = amounts / amounts.sum(axis=1, keepdims=True).clip(1e-300)
         amounts += (amounts > 0) * hints[rows] / hints[rows].sum(axis=1, keepdims=True).clip(1e-300)
         suspects = np.argsort(-amounts, axis=1, kind="stable")[:, :_SUSPECTS]
         trials = np.where(source == suspects.T[..., None], np.float32(np.nan), blanked[rows])
-        scores = np.array([repertoire.oddness(trial) for trial in trials])
+        scores, expectations = repertoire.judge(trials := np.concatenate(trials))
+        scores = scores.reshape(-1, len(rows))
         # Of two columns that only contradict each other, blank the more suspect one.
         choice = (scores <= np.maximum(scores.min(axis=0), _ORDINARY)).argmax(axis=0)
-        blanked[rows] = trials[choice, np.arange(len(rows))]
+        chosen = choice * len(rows) + np.arange(len(rows))
+        blanked[rows], expected[rows] = trials[chosen], expectations[chosen]
         rows = rows[scores.min(axis=0) > _ORDINARY]
-    expected = repertoire.expect(blanked)
     return misses(points, expected), expected
 
 
@@ -91,17 +96,19 @@ def _expected_values(
     read = marginals.read(values)
     misses, levels = relations.compare(read[LEVEL], values)
     grouped_by, is_hidden = relations.grouped_by(), portrait.has_hidden_groups()
-    usual, groups = np.tile(marginals.commonest(), (len(values), 1)), np.full(values.shape, -1)
-    for dim in np.flatnonzero(portrait.dims[:, 1] < 0):
-        column = portrait.dims[dim, 0]
-        by_cells = ~(np.abs(read[POINT, column] - point[:, dim]) < _NEAR)
-        by_relation = (misses[column] > _CLEAR_MISS) & (~by_cells | is_hidden[column])
-        usual[:, column] = np.where(
-            by_relation,
-            marginals.value_at(column, LEVEL, levels[column]),
-            marginals.value_at(column, POINT, np.where(by_cells, point[:, dim], 0)),
-        )
-        groups[by_relation, column] = grouped_by[column]
+    usual, groups = np.tile(marginals.commonest, (len(values), 1)), np.full(values.shape, -1)
+    dims = np.flatnonzero(portrait.dims[:, 1] < 0)
+    numbers, places = portrait.dims[dims, 0], np.zeros_like(levels)
+    places[numbers] = point.T[dims]
+    by_cells = ~(np.abs(read[POINT] - places) < _NEAR)
+    by_relation = (misses > _CLEAR_MISS) & (~by_cells | is_hidden[:, None])
+    expected = np.where(
+        by_relation,
+        marginals.values_at(LEVEL, levels),
+        marginals.values_at(POINT, np.where(by_cells, places, 0)),
+    )
+    usual[:, numbers] = expected[numbers].T
+    groups[:, numbers] = np.where(by_relation, grouped_by[:, None], -1)[numbers].T
     for column in np.unique(portrait.dims[portrait.dims[:, 1] >= 0, 0]):
         slots = np.flatnonzero(portrait.dims[:, 0] == column)
         usual[:, column] = portrait.dims[slots[point[:, slots].argmax(axis=1)], 1]

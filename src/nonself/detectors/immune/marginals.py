@@ -1,5 +1,7 @@
 """What each column says by itself: every column's profile, and the compiled look-up in them."""
 
+from functools import cached_property
+
 import numpy as np
 
 from nonself.detectors.immune.profile import (
@@ -16,7 +18,7 @@ from nonself.detectors.immune.profile import (
 )
 from nonself.detectors.immune.surprise import extend
 from nonself.kernels.compiling import kernel
-from nonself.kernels.guides import build_guides, find
+from nonself.kernels.guides import build_guides, find, narrow
 from nonself.kernels.lanes import repeat, total
 from nonself.persist.archive import Saved, Storable, require
 
@@ -66,12 +68,11 @@ class Marginals(Storable):
         profiles = self.knots, self.table, self.ends, self.rarities
         return _look_up(values, self.starts, self._edges, *profiles, *self._guides)
 
-    def value_at(self, column: int, measure: int, amounts: np.ndarray) -> np.ndarray:
-        """The values of a column that have these amounts of `POINT` or of `LEVEL`."""
-        own = slice(self.starts[column], self.starts[column + 1])
-        tabled, knots = self.table[own, measure], self.knots[own]
-        return np.interp(amounts, tabled, knots) if tabled[0] == tabled[0] else amounts * np.nan
+    def values_at(self, measure: int, amounts: np.ndarray) -> np.ndarray:
+        """The values that have these amounts of `POINT` or `LEVEL`, with a row for each column."""
+        return _invert(self.starts, self.knots, self.table, measure, amounts)
 
+    @cached_property
     def commonest(self) -> np.ndarray:
         """Each column's least rare value, or NaN if training never filled it."""
         parts = np.split(self.table[:, RARITY], self.starts[1:-1])
@@ -93,6 +94,26 @@ class Marginals(Storable):
         require(self.table.shape == (len(self.knots), 4) and self.table.dtype == "f4", "knots")
         require(self.ends.shape == (width, 2, 4) and self.rarities.shape == (width, 2), "tails")
         require(self.knots.dtype == self.ends.dtype == self.rarities.dtype == "f8", "tails")
+
+
+@kernel
+def _invert(
+    starts: np.ndarray, knots: np.ndarray, table: np.ndarray, measure: int, amounts: np.ndarray
+) -> np.ndarray:
+    found, places = np.empty(amounts.shape), np.empty(amounts.shape[1], dtype=np.uint64)
+    tabled = table[:, measure]
+    for column in range(len(amounts)):
+        own, first, last = amounts[column], starts[column], np.uint64(starts[column + 1] - 1)
+        places.fill(first)
+        narrow(own, tabled, starts[column + 1] - first, places)
+        for row, at in enumerate(places):
+            rise = np.float64(own[row]) - np.float64(tabled[at])
+            found[column, row] = knots[at] if rise == rise else np.nan
+            if rise > 0 and at < last:
+                ahead = at + np.uint64(1)
+                step = np.float64(tabled[ahead]) - np.float64(tabled[at])
+                found[column, row] += (knots[ahead] - knots[at]) / step * rise
+    return found
 
 
 @kernel

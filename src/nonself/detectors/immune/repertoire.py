@@ -63,6 +63,11 @@ class Repertoire(Storable):
         """How far each point lies from the cells: about 1 for an ordinary one."""
         return binding.combine(self.measure(points), self.weights)[0]
 
+    def judge(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `oddness` and `expect` give, for the cost of one."""
+        expected = np.empty(points.shape, np.float32)
+        return binding.combine(self.measure(points, expected), self.weights)[0], expected
+
     def testify(self, points: np.ndarray) -> np.ndarray:
         """The rows of `binding.combine` and of `likeness.compare`, each about 1 if ordinary."""
         return self._testify(points, self.measure(points))

@@ -146,5 +146,5 @@ def least_rise(pooled: np.ndarray) -> float:
 
 def shares_of_maximum(surprises: np.ndarray) -> np.ndarray:
     """Each column's share in what `soft_maximum` has above that of no surprise at all."""
-    parts = (1 + surprises.astype(np.float64) / _SOFTNESS) ** _SOFTNESS - 1
+    parts = np.square(np.square(np.square(1 + surprises.astype(np.float64) / _SOFTNESS))) - 1
     return parts / np.maximum(parts.sum(axis=0), 1e-300)
