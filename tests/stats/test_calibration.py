@@ -32,3 +32,12 @@ def test_the_neyman_pearson_threshold_has_its_computed_rank(n_rows, rank):
 def test_the_neyman_pearson_threshold_refuses_too_few_rows():
     with pytest.raises(InputError, match="59"):
         neyman_pearson_threshold(np.arange(58.0), 0.05, 0.05)
+
+
+@pytest.mark.parametrize("n_normal", [1, 2, 50, 1_000])
+def test_many_scores_get_the_p_values_that_counting_gives(n_normal):
+    rng = np.random.default_rng(n_normal)
+    normal = rng.normal(size=n_normal).round(1)
+    scores = np.r_[rng.normal(size=40_000).round(1), np.inf, -np.inf, np.nan, 0.0, -0.0]
+    counted = (1 + (normal >= scores[:, None]).sum(axis=1)) / (n_normal + 1)
+    assert Calibration(normal).p_values(scores).tolist() == counted.tolist()

@@ -1,0 +1,87 @@
+"""A table that waits for its last column reads its input again, and notices a change there."""
+
+import os
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import nonself
+from nonself import io
+from nonself.io import waiting
+from nonself.io.late import late_writer
+from nonself.io.lines import side_by_side
+from nonself.io.original import Original
+
+TABLE = pl.DataFrame({"id": [f"é{n}" for n in range(600)], "n": range(600)})
+
+
+@pytest.fixture(autouse=True)
+def stored(monkeypatch, small_chunks):
+    """All that waits on disk."""
+    stored, store = [], waiting.Waiting._store
+    monkeypatch.setattr(waiting, "_HELD_BYTES", 0)
+    monkeypatch.setattr(waiting.Waiting, "_store", lambda *a: stored.append(a[1]) or store(*a))
+    monkeypatch.setattr("nonself.io.parquet._BATCH_CELLS", 700)
+    return stored
+
+
+def double(source, output, meanwhile=lambda: None):
+    original, heights = Original(), []
+    original.start(output)
+
+    def last():
+        meanwhile()
+        return (pl.Series("last", [at] * height) for at, height in enumerate(heights))
+
+    hooks = {"on_block": original.on_block, "on_again": original.on_again}
+    with late_writer(output, None, last) as write:
+        for frame in io.read_batches(source, numbers=["n"], **hooks):
+            heights.append(frame.height)
+            write(original.rows(frame, frame.with_columns(twice=2 * pl.col("n"), last=0)))
+    numbers = np.repeat(np.arange(len(heights)), heights)
+    expected = TABLE.with_columns(twice=2 * pl.col("n"), last=numbers)
+    assert_frame_equal(io.read_table(output), expected, check_dtypes=False)
+
+
+@pytest.mark.parametrize("to", ["csv", "tsv", "parquet"])
+@pytest.mark.parametrize("of", ["csv", "csv.gz", "parquet"])
+def test_the_input_waits_on_disk_only_where_it_cannot_be_read_again(tmp_path, stored, of, to):
+    io.write_table(TABLE, source := tmp_path / f"in.{of}")
+    double(source, tmp_path / f"out.{to}")
+    is_read_again = of in ("parquet", to)
+    assert any("é300".encode() in content for content in stored) != is_read_again
+
+
+def test_a_file_that_has_only_grown_is_still_good(tmp_path):
+    io.write_table(TABLE, source := tmp_path / "in.csv")
+    grown = source.read_bytes() + b"z,1\n"
+    double(source, tmp_path / "out.csv", lambda: source.write_bytes(grown))
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_changed_input_is_refused_and_the_old_output_stays(tmp_path, ending, is_gone):
+    io.write_table(TABLE, source := tmp_path / f"in.{ending}")
+    (output := tmp_path / f"out.{ending}").write_text("old")
+
+    def change():
+        io.write_table(TABLE.with_columns(pl.col("n").replace(300, 301)), source)
+
+    with pytest.raises(nonself.InputError, match="changed or moved"):
+        double(source, output, source.unlink if is_gone else change)
+    assert output.read_text() == "old"
+    assert set(os.listdir(tmp_path)) <= {source.name, output.name}  # noqa: PTH208
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lines_of_any_length_are_joined(seed):
+    rng = np.random.default_rng(seed)
+    pieces = ["a", "\x0b", "\x8a", '"\n"', "\t"]
+    left, right = (
+        ["".join(rng.choice(pieces, n)) for n in rng.integers(20, size=50)] for _ in "lr"
+    )
+    sides = ("".join(line + "\n" for line in side).encode() for side in (left, right))
+    expected = "".join(f"{a},{b}\n" for a, b in zip(left, right, strict=True))
+    assert bytes(side_by_side(*sides, 50, ",")).decode() == expected
