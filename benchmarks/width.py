@@ -176,6 +176,8 @@ def try_estimator(name, is_peer, shape, limit):
         return f"over {limit}", "-", "-"
     except ValueError:
         return "refused", "-", "-"
+    except MemoryError:
+        return "out of memory", "-", "-"
 
 
 def peer_limit(ours, limit):
