@@ -85,3 +85,24 @@ def test_lines_of_any_length_are_joined(seed):
     sides = ("".join(line + "\n" for line in side).encode() for side in (left, right))
     expected = "".join(f"{a},{b}\n" for a, b in zip(left, right, strict=True))
     assert bytes(side_by_side(*sides, 50, ",")).decode() == expected
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_no_batch_is_taken_once_a_parquet_file_has_failed(run_python):
+    done = run_python("""
+import pathlib, resource, time, numpy as np, polars as pl
+from nonself.io.writing_parquet import write_parquet
+
+def frames():
+    while True:
+        yield frame
+        time.sleep(0.2)
+
+frame = pl.DataFrame({"x": np.random.default_rng(0).random(400_000)})
+resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, 1_000))
+try:
+    write_parquet(pathlib.Path("out.parquet"), coming := frames(), frame.schema)
+except OSError as error:
+    print(error.strerror, coming.gi_running)
+""")
+    assert done.stdout.strip() == "File too large False", done.stderr

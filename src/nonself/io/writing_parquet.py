@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -32,8 +33,21 @@ def parquet_file(draft: Path) -> Iterator[Write]:
 
 def write_parquet(draft: Path, frames: Iterator[pl.DataFrame], schema: pl.Schema) -> None:
     """Where the types are known beforehand, no batch has to wait."""
-    typed = (frame if frame.schema == schema else frame.cast(schema) for frame in frames)
-    _sink(register_io_source(lambda *_: typed, schema=schema), draft)
+    turn, is_over = threading.Lock(), threading.Event()
+
+    def typed(*_: object) -> Iterator[pl.DataFrame]:
+        while True:
+            with turn:
+                if is_over.is_set() or (frame := next(frames, None)) is None:
+                    return
+            yield frame if frame.schema == schema else frame.cast(schema)
+
+    try:
+        _sink(register_io_source(typed, schema=schema), draft)
+    finally:
+        is_over.set()
+        with turn:  # after a failure, a thread of Polars may still be taking a batch
+            pass
 
 
 def _sink(table: pl.LazyFrame, draft: Path) -> None:

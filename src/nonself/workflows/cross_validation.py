@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from nonself.checks.errors import InputError
 from nonself.data.schema import Coded, Schema
+from nonself.distress.models.measures import auroc
 from nonself.stats.pool import Sample
 from nonself.stats.splits import deal_folds
 from nonself.workflows import models, tables
@@ -150,9 +151,7 @@ def _validate(
                 advance(1)
             scores = _score(y, answers)
             if not is_number and len(model.classes_) == 2:
-                from sklearn.metrics import roc_auc_score
-
-                scores["auroc"] = float(roc_auc_score(y == model.classes_[1], chances))
+                scores["auroc"] = auroc(chances, y == model.classes_[1])
             trials.append(Trial(limit, n_rules / folds, scores))
     return trials
 
