@@ -31,7 +31,7 @@ class Waiting(ExitStack):
 
     def put(self, item: pl.DataFrame | Text, place: Place | None = None) -> None:
         """Bytes that stand at a `place` in some file may be left there."""
-        content = item.write_ipc(None).getvalue() if isinstance(item, pl.DataFrame) else bytes(item)
+        content = _packed(item) if isinstance(item, pl.DataFrame) else bytes(item)
         self._n_bytes += len(content)
         if self._n_bytes <= _HELD_BYTES or not content:
             self._items.append(content)
@@ -65,3 +65,9 @@ class Waiting(ExitStack):
 
     def take_frame(self) -> pl.DataFrame:
         return pl.read_ipc(self.take())
+
+
+def _packed(frame: pl.DataFrame) -> bytes:
+    """Text shrinks quickly and by much, and numbers neither."""
+    is_text = 2 * frame.dtypes.count(pl.String) >= frame.width
+    return frame.write_ipc(None, compression="lz4" if is_text else "uncompressed").getvalue()
