@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from nonself.kernels.compiling import kernel
+from nonself.kernels.guides import narrow
 from nonself.persist.archive import require
 
 _BLOCK = 64  # rows searched together, so that their memory reads overlap
+_STRIP = 32  # columns bent together, whose lines then stay in the cache
 
 
 class BrokenLines:
@@ -23,7 +25,8 @@ class BrokenLines:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         bent = np.array(values, dtype=np.float64, order="C")
         columns = np.arange(bent.shape[1])[self.columns]  # the kernel checks no bounds
-        _bend(bent, columns, self.starts, self.knots, self.heights)
+        for at in range(0, len(columns), _STRIP):
+            _bend(bent, columns[at : at + _STRIP], self.starts[at:], self.knots, self.heights)
         return bent
 
 
@@ -42,12 +45,7 @@ def _bend(
             first, last = starts[line], starts[line + 1] - 1
             for at in range(size):
                 cells[at], places[at] = values[top + at, column], first
-            n_left = last + 1 - first
-            while n_left > 1:
-                half = np.uint64(n_left >> 1)
-                for at in range(size):
-                    places[at] += half * np.uint64(knots[places[at] + half] <= cells[at])
-                n_left -= n_left >> 1
+            narrow(cells, knots, last + 1 - first, places[:size])
             for at in range(size):
                 cell, low = cells[at], places[at]
                 height = heights[low]
