@@ -42,7 +42,7 @@ class ImmuneDetector(InTime):
     false_alarm_rate : the share of new normal rows to flag. "auto" is 1%, or the smallest rate
         that the row count supports. It can be changed after fitting.
     suspect_share : the share of the training rows that may be anomalies, up to 0.3
-    n_jobs : threads for scoring, and for the folds of `scan`
+    n_jobs : threads for scoring
     random_state : the seed
     n_cells : the most cells in the repertoire, up to 4,096
     lifespan : `partial_fit` drops a cell that matched none of this many new rows. "auto" is twice
@@ -195,8 +195,7 @@ class ImmuneDetector(InTime):
 
     def _learn(self, values: np.ndarray, suspect_share: float, judge_all: bool = False) -> Learning:
         settings = self._settings(self.schema_, suspect_share)
-        in_threads = count_workers(self.n_jobs) > 1
-        learned = learn(values, settings, self._rng(), judge_all=judge_all, in_threads=in_threads)
+        learned = learn(values, settings, self._rng(), judge_all=judge_all)
         self._adopt(self.schema_, learned.reference, Lessons(values[:0].copy()))
         self.n_first_rows_, self.notes_ = len(values), learned.notes
         return learned

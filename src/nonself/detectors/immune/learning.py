@@ -1,8 +1,6 @@
 """From training rows to a `Reference`: set aside what cannot be normal, learn, and calibrate."""
 
 import copy
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +76,6 @@ def learn(
     inheritance: Inheritance | None = None,
     *,
     judge_all: bool = False,
-    in_threads: bool = False,
 ) -> Learning:
     """Learn from a matrix of values whose rows are in the order of the user's table."""
     schema, n_cells, suspect_share, _ = settings
@@ -115,12 +112,9 @@ def learn(
     n_folds = int(np.clip(1_000 // n_rows, FOLDS, 10))
     if judge_all:
         n_folds = n_folds if values.size < _LONG_TABLE_CELLS else _LONG_TABLE_FOLDS
-        # A portrait draws no random numbers, so threads change nothing in it.
-        with ThreadPoolExecutor(_LONG_TABLE_FOLDS + 1 if in_threads else 1) as pool:
-            folds, coming = cross_fit(partial(pool.submit, fit), arrangement, rng, n_folds)
-            rows = rng.permutation(arrangement.rows)
-            portrait = pool.submit(fit, rows).result()
-        portraits = [each.result() for each in coming]
+        folds, portraits = cross_fit(fit, arrangement, rng, n_folds)
+        rows = rng.permutation(arrangement.rows)
+        portrait = fit(rows)
         held_out, amounts = measure_by_fold(measure, folds, portraits, rows[:n_held_out])
     else:
         portrait, held_out, amounts = fit_and_measure_unseen(
