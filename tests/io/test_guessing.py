@@ -50,6 +50,7 @@ def test_a_sample_takes_a_second_pass_only_if_a_type_changes(tmp_path, monkeypat
     whole, passes, blocks = io.read_table(path), [], reading.text_blocks
     monkeypatch.setattr(reading, "text_blocks", lambda *given: passes.append(1) or blocks(*given))
     monkeypatch.setattr("nonself.stats.sampling.MOST_ROWS", 100)
+    monkeypatch.setattr("nonself.io.guessing._DOUBTFUL_CELLS", 1_500)  # a third of the table
     sample = Source(path).sample(seed=0)
     assert (sample.n_rows, sample.frame.height, len(passes)) == (901, 100, n_passes)
     assert_frame_equal(sample.frame, whole[sample.rows])

@@ -86,7 +86,7 @@ class Kinds:
         parsed = []
         for name in frame.columns:
             seen = self._columns[name]
-            if not seen.counts.get("dressed") or seen.currencies or seen.units:
+            if not seen.counts["dressed"] or seen.currencies or seen.units:
                 continue
             if self._is_number(name) and (mark := self._known_mark(seen)):
                 numbers = ungrouped(frame[name], mark)
@@ -120,8 +120,9 @@ class Kinds:
         return all(is_text or self._is_number(name) for name, is_text in _are_texts(block.frame))
 
     def has_numerals(self, block: Cells) -> bool:
-        """Whether some column of numbers is still text."""
-        return any(is_text and self._is_number(name) for name, is_text in _are_texts(block.frame))
+        """Whether some column of numbers is still text, and not just empty."""
+        texts = (name for name, is_text in _are_texts(block.frame) if is_text)
+        return any(self._is_number(name) and block.frame[name].count() for name in texts)
 
     def convert(self, block: Cells) -> pl.DataFrame:
         """Give `block` with each column in its type."""
