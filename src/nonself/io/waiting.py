@@ -69,5 +69,5 @@ class Waiting(ExitStack):
 
 def _packed(frame: pl.DataFrame) -> bytes:
     """Text shrinks quickly and by much, and numbers neither."""
-    is_text = 2 * frame.dtypes.count(pl.String) >= frame.width
+    is_text = 2 * frame.dtypes.count(pl.String()) >= frame.width
     return frame.write_ipc(None, compression="lz4" if is_text else "uncompressed").getvalue()
