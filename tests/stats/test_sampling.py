@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import kstest
 
 from nonself.stats import sampling
-from nonself.stats.sampling import Reservoir, take_census
+from nonself.stats.sampling import Lottery, Reservoir, take_census
 
 
 def draw(table, cuts, size=1_000, seed=0):
@@ -54,3 +54,10 @@ def test_identifiers_add_no_rows(table, monkeypatch):
 
 def test_a_small_table_is_kept_whole(table):
     pd.testing.assert_frame_equal(draw(table[:900], [100]), table[:900])
+
+
+@pytest.mark.parametrize("seed", [0, 42])
+def test_a_column_made_with_the_same_seed_is_sampled_evenly(seed):
+    column, lottery = np.random.default_rng(seed).random(10_000), Lottery(1_000, seed)
+    lottery.offer(len(column))
+    assert column[lottery.rows].mean() == pytest.approx(0.5, abs=0.04)

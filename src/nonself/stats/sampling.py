@@ -61,7 +61,9 @@ class Lottery:
     def __init__(self, size: int, seed: Any) -> None:
         self.size, self.n_rows = size, 0
         self.rows = np.empty(0, dtype=np.int64)
-        self._rng, self._keys, self._bar = np.random.default_rng(seed), np.empty(0), 1.0
+        # Not the seed's own numbers: a user's random column may hold just those.
+        self._rng = np.random.default_rng(np.random.default_rng(seed).integers(2**63))
+        self._keys, self._bar = np.empty(0), 1.0
 
     def offer(self, n_rows: int) -> np.ndarray:
         """Take in more rows. Give the positions that stay, among the kept rows and then these."""
