@@ -79,8 +79,10 @@ def _factorize_text(cells: Any) -> tuple[np.ndarray, list[str | None]]:
 def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """Find each wanted column among `names`: exactly, or else whatever its case and spacing."""
     exact = {name: at for at, name in enumerate(names)}
+    if all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
     loose: dict[str, list[int]] = {}
-    for at, name in enumerate(() if all(name in exact for name in wanted) else names):
+    for at, name in enumerate(names):
         loose.setdefault(fold(name), []).append(at)
     found = [[exact[name]] if name in exact else loose.get(fold(name), []) for name in wanted]
     if absent := [name for name, places in zip(wanted, found, strict=True) if not places]:

@@ -21,11 +21,11 @@ from nonself.triage.traits import (
     as_frame,
     blame_of,
     category_texts,
+    pack,
     read_cells,
     read_traits,
     reasons_at,
     schema_of,
-    traits_of,
     unpack,
 )
 
@@ -181,8 +181,8 @@ class PatternFinder:
         values, labels = self._model.landmarks()
         values = values[labels == NORMAL]
         verdicts, reasons = np.full(len(values), NORMAL), np.full(len(values), "")
-        cells = traits_of(schema, values, category_texts(schema, values), verdicts, reasons)
-        return pl.concat([traits, cells])
+        cells = pack(schema, values, category_texts(schema, values), verdicts, reasons)
+        return pl.concat([traits, unpack(schema, cells)])
 
 
 def find_patterns(
@@ -205,7 +205,6 @@ class _Drawn:
     def __init__(self, schema: Schema | None, size: int) -> None:
         self.schema, self.lottery = schema, Lottery(size, seed=0)
         self._parts: list[dict[str, np.ndarray]] = []
-        self._n_held = 0
 
     def add(self, frame: pl.DataFrame, said: Mapping[str, np.ndarray], offered: np.ndarray) -> None:
         first = self.lottery.n_rows
@@ -218,8 +217,7 @@ class _Drawn:
         entering = {name: said[name][new] for name in ("row", "score", "verdict")}
         entering |= {"values": values, "texts": texts, "reasons": reasons_at(said, new)}
         self._parts.append(entering | {"ticket": tickets.copy()})
-        self._n_held += len(new)
-        if self._n_held > _SLACK * self.lottery.size:
+        if sum(len(part["ticket"]) for part in self._parts) > _SLACK * self.lottery.size:
             self._drop_losers()
 
     @property
@@ -233,11 +231,10 @@ class _Drawn:
             parts.clear()
             staying = held["ticket"].searchsorted(self.lottery.rows)
             parts.append({name: cells[staying] for name, cells in held.items()})
-            self._n_held = len(staying)
 
     def traits(self) -> pl.DataFrame:
         parts = (self.kept[name] for name in ("values", "texts", "verdict", "reasons"))
-        return traits_of(self.schema, *parts)
+        return unpack(self.schema, pack(self.schema, *parts))
 
 
 def _as_assessed(assessed: Any, n_rows: int) -> dict[str, np.ndarray]:

@@ -49,7 +49,7 @@ def read_traits(
 ) -> pl.DataFrame:
     """The traits of the `rows` of `frame`, for `unpack`."""
     values, texts = read_cells(schema, frame[rows])
-    return _pack(schema, values, texts, assessed["verdict"][rows], reasons_at(assessed, rows))
+    return pack(schema, values, texts, assessed["verdict"][rows], reasons_at(assessed, rows))
 
 
 def read_cells(schema: Schema | None, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -75,29 +75,17 @@ def category_texts(schema: Schema | None, values: np.ndarray) -> np.ndarray:
     return texts
 
 
-def traits_of(
+def pack(
     schema: Schema | None,
     values: np.ndarray,
     texts: np.ndarray,
     verdicts: np.ndarray,
     reasons: np.ndarray,
 ) -> pl.DataFrame:
-    """Cells, verdicts and first causes as one frame of floats and text. An empty cell is null.
+    """Cells, verdicts and first causes as one frame, for `unpack`.
 
-    A learned column is named by its position, so that no user's name can clash with `VERDICT` or
-    `CAUSE`.
+    All numbers share one column, as a column for each is slow where rows are few.
     """
-    return unpack(schema, _pack(schema, values, texts, verdicts, reasons))
-
-
-def _pack(
-    schema: Schema | None,
-    values: np.ndarray,
-    texts: np.ndarray,
-    verdicts: np.ndarray,
-    reasons: np.ndarray,
-) -> pl.DataFrame:
-    """All numbers share one column, as a column for each is slow where rows are few."""
     written = {VERDICT: verdicts.tolist(), CAUSE: list(map(first_cause, reasons))}
     written |= dict(zip(map(str, _categories(schema)), texts.T.tolist(), strict=True))
     traits = pl.DataFrame(written, dict.fromkeys(written, pl.String), strict=False)
@@ -110,7 +98,11 @@ def _pack(
 def unpack(
     schema: Schema | None, packed: pl.DataFrame, wanted: Collection[str] | None = None
 ) -> pl.DataFrame:
-    """A column for each trait. Of the numbers, only those that are `wanted` need be there."""
+    """A column of floats or text for each trait, or of the numbers just those that are `wanted`.
+
+    An empty cell is null. A learned column is named by its position, so that no user's name can
+    clash with `VERDICT` or `CAUSE`.
+    """
     if schema is None:
         return packed
     values = packed[_VALUES].to_numpy().reshape(len(packed), len(schema.names))
