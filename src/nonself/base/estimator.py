@@ -10,6 +10,7 @@ import numpy as np
 from nonself.base.bases import BaseEstimator
 from nonself.base.partitions import is_partitioned, sample_partitions
 from nonself.data.schema import Schema
+from nonself.data.seeds import private_generator
 from nonself.persist import archive
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Estimator(archive.Storable, BaseEstimator):
         return self.schema_.read(X, type(self).__name__)
 
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.random_state)
+        return private_generator(self.random_state)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -11,6 +11,7 @@ import polars as pl
 from nonself.bayes.node import MAX_NODES, MAX_PARENTS
 from nonself.bayes.states import EMPTY
 from nonself.checks.errors import InputError, import_extra
+from nonself.data.seeds import private_generator
 
 Arc = tuple[int, int]
 
@@ -41,7 +42,7 @@ def learn_parents(
     import_extra("pyagrum", "bayes")
     most = min(_MAX_ROWS, _MAX_CELLS // len(codes))
     if codes.shape[1] > most:  # a fixed draw: a stride could fall in step with the rows' order
-        codes = codes[:, np.random.default_rng(0).choice(codes.shape[1], most, replace=False)]
+        codes = codes[:, private_generator().choice(codes.shape[1], most, replace=False)]
     # The search takes no gaps, so here an empty cell is one more state.
     gaps = codes == EMPTY
     codes = np.where(gaps, np.array(sizes)[:, None], codes)

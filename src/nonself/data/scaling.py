@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nonself.data.seeds import private_generator
 from nonself.kernels.compiling import kernel
 
 LARGEST = 1e150  # beyond that, a variance overflows
@@ -33,7 +34,7 @@ def quantile_sample(values: np.ndarray) -> np.ndarray:
     if len(values) <= rows:
         return values
     # Not every n-th row, which could fall in step with a cycle.
-    return values[np.sort(np.random.default_rng(0).choice(len(values), rows, replace=False))]
+    return values[np.sort(private_generator().choice(len(values), rows, replace=False))]
 
 
 def quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:

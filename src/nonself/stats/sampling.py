@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from nonself.data.columns import Columns, factorize
+from nonself.data.seeds import private_generator
 
 MOST_ROWS = 200_000
 _FEWEST_ROWS = 10_000
@@ -61,8 +62,7 @@ class Lottery:
     def __init__(self, size: int, seed: Any) -> None:
         self.size, self.n_rows = size, 0
         self.rows = np.empty(0, dtype=np.int64)
-        # Not the seed's own numbers: a user's random column may hold just those.
-        self._rng = np.random.default_rng(np.random.default_rng(seed).integers(2**63))
+        self._rng = private_generator(seed)
         self._keys, self._bar = np.empty(0), 1.0
 
     def offer(self, n_rows: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from nonself.checks.errors import InputError
 from nonself.data.schema import Coded, Schema
+from nonself.data.seeds import private_generator
 from nonself.distress.models.measures import auroc
 from nonself.stats.pool import Sample
 from nonself.stats.splits import deal_folds
@@ -132,7 +133,7 @@ def _validate(
     # Each fold must take the columns as the whole table's fit took them.
     values = schema.read(X)
     codes = np.zeros(len(y), dtype=np.intp) if is_number else np.unique(y, return_inverse=True)[1]
-    dealt = deal_folds(codes, None, folds, np.random.default_rng(seed))
+    dealt = deal_folds(codes, None, folds, private_generator(seed))
     trials = []
     with progress("Cross-validating", len(limits) * folds) as advance:
         for limit in limits:

@@ -8,6 +8,7 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.labels import label_key
+from nonself.data.seeds import private_generator
 from nonself.detectors.ordered import Clock
 
 _FEWEST_NORMAL = 4
@@ -68,7 +69,7 @@ def in_order(seconds: np.ndarray) -> np.ndarray:
 
 def split_at_random(is_normal: np.ndarray, is_abnormal: np.ndarray, seed: int) -> Split:
     """Half of the normal rows to learn from, and all other labelled rows to test on."""
-    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(is_normal))
+    shuffled = private_generator(seed).permutation(np.flatnonzero(is_normal))
     train, held_out = np.array_split(shuffled, 2)
     test = np.union1d(held_out, np.flatnonzero(is_abnormal))
     return Split(np.sort(train), test, False, "at random")

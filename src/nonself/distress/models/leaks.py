@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from nonself.classifiers.boosted.receptors import find_twins, nearly_equal
+from nonself.data.seeds import private_generator
 from nonself.distress.models.measures import auroc
 
 _MOST_CELLS, _ROWS_OF_A_CLASS = 1_000_000, (1_000, 5_000)
@@ -36,7 +37,7 @@ def find_leaks(
     """
     if min(failed.sum(), (~failed).sum()) < _FEWEST_FAILURES:
         return []
-    rng = np.random.default_rng(0)
+    rng = private_generator()
     most = np.clip(_MOST_CELLS // values.shape[1], *_ROWS_OF_A_CLASS)
     parts = [rng.permutation(np.flatnonzero(rows))[:most] for rows in (failed, ~failed)]
     rows = np.concatenate(parts)

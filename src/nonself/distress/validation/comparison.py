@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
+from nonself.data.seeds import private_generator
 from nonself.distress.models.features import FirmFeatures
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.labels import Labels, read_labels
@@ -135,7 +136,7 @@ def compare(
     labels = read_labels(statements, y, failed, horizon)
     if not labels.failed.any():
         raise InputError("A comparison needs failed firms, and every row is sound.")
-    features, rng = FirmFeatures.choose(statements, mapping), np.random.default_rng(random_state)
+    features, rng = FirmFeatures.choose(statements, mapping), private_generator(random_state)
     n_known = int(labels.known.sum())
     labels, sampled = _within_budget(statements, labels, len(features.names), rng)
     sample = learnable(statements, features, labels)

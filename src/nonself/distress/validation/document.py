@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from nonself.checks.errors import InputError
+from nonself.data.seeds import private_generator
 from nonself.distress.models.features import FirmFeatures
 from nonself.distress.models.firm_years import FirmYears
 from nonself.distress.models.grades import grade
@@ -141,7 +142,7 @@ def _fit_early(
     """The rows learned from, each model with its test rows, and how they were split."""
     has_years = rows.years is not None and len(np.unique(rows.years[rows.failed])) > 1
     n_folds = 1 if has_years or test_from else None
-    splits = make_splits(*rows[1:4], n_folds, test_from, np.random.default_rng(seed))
+    splits = make_splits(*rows[1:4], n_folds, test_from, private_generator(seed))
     pairs = [
         (clone(model).fit_rows(features, rows.take(train)), test) for train, test in splits.pairs
     ]

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from nonself.checks.errors import InputError
 from nonself.classifiers import ClonalClassifier, SelectionCascade
 from nonself.data.schema import Coded, Schema
+from nonself.data.seeds import private_generator
 from nonself.data.spaces import learn_space
 from nonself.detectors import NegativeSelection, PositiveSelection
 from nonself.distress.models.features import FirmFeatures, fill_at_random
@@ -164,7 +165,7 @@ class Rivals:
         return model
 
     def _scorecard(self, train: np.ndarray, test: np.ndarray) -> RivalScores:
-        model, rng = copy.copy(self._early_warning(train)), np.random.default_rng(self._seed)
+        model, rng = copy.copy(self._early_warning(train)), private_generator(self._seed)
         rows = self._sample.take(train)
         model.model_ = RuleCard(self._features, self._sides, rows, model.model_, rng)
         return _judge(model, self._sample.values[test])
@@ -175,7 +176,7 @@ class Rivals:
         """Distances lose their meaning among many columns, so only the most telling are given."""
 
         def make() -> _Tables:
-            rng, failed = np.random.default_rng(self._seed), self._sample.failed[train]
+            rng, failed = private_generator(self._seed), self._sample.failed[train]
             classes = [
                 rng.permutation(train[side])[:_MOST_OF_A_CLASS] for side in (failed, ~failed)
             ]

@@ -9,6 +9,7 @@ import itertools
 
 import numpy as np
 
+from nonself.data.seeds import private_generator
 from nonself.fuzzy.learning.growth import RuleSet, Vote
 from nonself.kernels.compiling import vector_kernel
 
@@ -79,7 +80,7 @@ class _LocalLoss:
 
     def __init__(self, rule_set: RuleSet, votes: list[Vote]) -> None:
         n_rows, self._ridges = len(rule_set.weights), rule_set.ridges
-        rows = np.random.default_rng(0).permutation(n_rows)[:_MAX_ROWS]
+        rows = private_generator().permutation(n_rows)[:_MAX_ROWS]
         known = {rule: rule_set.strength(rule) for rule in dict.fromkeys(rule for rule, _ in votes)}
         # Place -1 is a vote that is switched off, and has no effect.
         self._classes = classes = np.array([*(k for _, k in votes), 0])
