@@ -32,7 +32,7 @@ class Excuses(Storable):
         self, reference: Reference, rows: np.ndarray, is_benign: np.ndarray, marks: np.ndarray
     ) -> None:
         cases, scores = _cases(reference, rows, marks)
-        self.benign, self.anomalies = cases[is_benign], cases[~is_benign]
+        self.benign, self.anomalies = _shared(cases[is_benign]), cases[~is_benign]
         self.scores = scores[is_benign]
 
     def left(self, reference: Reference, values: np.ndarray, marks: np.ndarray) -> np.ndarray:
@@ -72,6 +72,12 @@ def _cases(
     cases[:, 0] += 1e-3  # so that a row with nothing against it has a length too
     cases /= np.linalg.norm(cases, axis=1, keepdims=True)
     return cases, reference.evidence.weigh(surprises)[-1]
+
+
+def _shared(cases: np.ndarray) -> np.ndarray:
+    """Each case blended with those like it, so that the evidence it has by chance fades."""
+    blends = _likeness(cases, cases).astype(np.float32) @ cases
+    return blends / np.linalg.norm(blends, axis=1, keepdims=True)
 
 
 def _likeness(cases: np.ndarray, others: np.ndarray) -> np.ndarray:
