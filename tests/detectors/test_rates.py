@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from nonself import ImmuneDetector
 from nonself.bayes import NetworkDetector
 from nonself.detectors import NegativeSelection, NeuralDetector, PositiveSelection, VDetector
 from nonself.maps import NSSOM
@@ -56,6 +57,16 @@ def test_the_rate_holds(kind, make):
         model = kind(**DETECTORS[kind], false_alarm_rate=0.01, random_state=seed).fit(rows)
         rates.append(100 * np.mean(model.predict(new) == -1))
     assert np.mean(rates) <= LIMITS[make]
+
+
+@pytest.mark.parametrize("kind", [ImmuneDetector, PositiveSelection, NetworkDetector])
+def test_a_column_made_with_the_same_seed_leaves_the_rate_as_chosen(kind):
+    numbers, rates = np.random.default_rng(7).normal(size=(10_000, 4)), []
+    for seed in range(4):
+        table = np.column_stack([numbers, np.random.default_rng(seed).random(len(numbers))])
+        model = kind(false_alarm_rate=0.05, random_state=seed).fit(table[:5_000])
+        rates.append(np.mean(model.predict(table[5_000:]) == -1))
+    assert np.mean(rates) == pytest.approx(0.05, abs=0.01)
 
 
 def test_a_map_of_dependent_rows_keeps_its_threshold_through_a_lesson():

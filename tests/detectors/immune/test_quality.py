@@ -68,17 +68,16 @@ FLOORS = {
 }
 
 
-def ranking(train, normal, odd):
-    scores = ImmuneDetector(random_state=0).fit(train).score_samples(np.vstack([normal, odd]))
+def ranking(train, normal, odd, seed=0):
+    scores = ImmuneDetector(random_state=seed).fit(train).score_samples(np.vstack([normal, odd]))
     return roc_auc_score(np.arange(len(scores)) < len(normal), scores)
 
 
 @pytest.mark.parametrize("draw", FLOORS, ids=lambda draw: draw.__name__)
 def test_each_witness_has_its_say(draw):
     rng = np.random.default_rng(0)
-    assert (
-        ranking(draw(rng, 1200, False), draw(rng, 500, False), draw(rng, 300, True)) > FLOORS[draw]
-    )
+    tables = draw(rng, 1200, False), draw(rng, 500, False), draw(rng, 300, True)
+    assert np.mean([ranking(*tables, seed) for seed in range(5)]) > FLOORS[draw]
 
 
 @pytest.mark.parametrize(("load", "floor"), [(load_digits, 0.97), (load_wine, 0.95)])
