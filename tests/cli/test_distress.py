@@ -1,4 +1,5 @@
 import itertools
+import json
 import random
 from pathlib import Path
 
@@ -190,3 +191,35 @@ def test_a_model_with_a_horizon_gets_a_report(run):
     run("distress", "predict", "m.nonself", WORKBOOK, "--report", "r.html")
     for part in ("ROC curve", "Its terms", "Its points", '"Points"'):
         assert part in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("command", ["ratios", "scores", "rate", "predict"])
+@pytest.mark.parametrize("late", ["7", "7.5"])
+@pytest.mark.parametrize("dropped", [[], ["Company", "Year"]])
+def test_a_long_table_gives_what_a_short_one_does(
+    run, firms, model_file, monkeypatch, command, late, dropped
+):
+    """Its rows come on a guess at the types, which a `late` cell may prove wrong."""
+    extra = pl.Series(["1"] * (firms.height - 1) + [late])
+    firms.drop(dropped).with_columns(extra=extra, SIC=6020, EAD=100).write_csv("t.csv")
+    words = "distress", command, *[model_file] * (command == "predict"), "t.csv", "--json", "-o"
+
+    def outcome():
+        summary = json.loads(run(*words, "out.csv").out, parse_float=lambda x: f"{float(x):.9g}")
+        return summary, pl.read_csv("out.csv", infer_schema_length=None).rows()
+
+    short = outcome()
+    monkeypatch.setattr("nonself.io.sources.FIRST_CHUNK_BYTES", 20_000)
+    monkeypatch.setattr("nonself.io.sources.CHUNK_BYTES", 10_000)
+    monkeypatch.setattr("nonself.io.reading._KEPT_BYTES", 0)
+    assert outcome() == short
+
+
+def test_rate_looks_at_the_columns_that_are_no_items(run, firms):
+    table = firms.with_columns(unused=1.5, SIC=6020.0, owed=10.5, LGD=0.25)
+    table.write_csv("t.csv")
+    summary = run("distress", "rate", "t.csv", "--exposure", "OWED", "-o", "out.csv", "--json").json
+    found, expected = pl.read_csv("out.csv"), nonself.distress.rate(table, exposure="owed")
+    assert found["scope"].str.contains("bank").all()
+    assert_allclose(found["expected_loss"], expected["expected_loss"])
+    assert "unused" in summary["not_matched"]

@@ -237,3 +237,18 @@ def test_auroc_and_its_error_match_scikit_learn_and_repeated_sampling():
     twice = np.tile(draws[0], 2), np.tile(failed, 2)
     same_firms = mean_and_error(placements(*twice), twice[1], np.tile(np.arange(300), 2))
     assert same_firms == pytest.approx((areas[0], errors[0]))
+
+
+@pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.to_pandas])
+def test_a_large_table_is_read_only_in_samples_to_the_same_end(monkeypatch, form):
+    table, failed = two_classes(900, 100)
+    own = pl.Series(np.random.default_rng(1).normal(size=1_000))
+    table = form(table.with_columns(own=own.set(pl.Series(failed), None)))
+    monkeypatch.setattr("nonself.distress.models.firm_years.MOST_CELLS", 2_000)
+    with pytest.warns(LeakWarning, match="'own' is empty"):
+        whole = EarlyWarning(random_state=0).fit(table, failed)
+    monkeypatch.setattr(EarlyWarning, "_most_cells", 2_000)
+    with pytest.warns(LeakWarning, match="'own' is empty"):
+        sampled = EarlyWarning(random_state=0).fit(table, failed)
+    assert sampled.n_rows_ == 1_000
+    assert_allclose(sampled.predict_proba(table), whole.predict_proba(table))

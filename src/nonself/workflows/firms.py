@@ -22,10 +22,11 @@ from nonself.distress.scoring.classic import PriceIndex
 from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.ledger import Batch
 from nonself.distress.statements.statements import Statements
+from nonself.io.endings import separator_of
 from nonself.workflows import tables
-from nonself.workflows.progress import progress
+from nonself.workflows.progress import Bar, progress
 from nonself.workflows.source import Source
-from nonself.workflows.statements import read_linked, read_whole
+from nonself.workflows.statements import read_whole, with_linked
 from nonself.workflows.streaming import Layout, write_batches
 
 
@@ -41,7 +42,12 @@ def rate(
     ids: Sequence[str] = (),
 ) -> Portfolio:
     """Rate every row, with reasons and the change over the year. The table is held whole."""
-    statements = read_whole(source, mapping, (), ())
+
+    def wanted(header: Statements) -> list[str | None]:
+        outcomes = _label_column(header, label, questions.model)
+        return [outcomes, *ids, *questions.other_columns(header)]
+
+    statements = read_whole(source, mapping, wanted=wanted)
     with progress("Rating"):
         results = rate_rows(statements, questions)
     portfolio = _portfolio(statements, questions, top, report, label, ids)
@@ -78,32 +84,43 @@ def predict(
     pairs = zip(features.names, features.categories, strict=True)
     source = replace(source, text=[*source.text, *(name for name, known in pairs if known)])
     remembered = sorted({*features.remembered, *(Register.remembered() if report else ())})
-    batches = read_linked(source, mapping, remembered, features.mapping)
-    first = next(batches)
-    statements = first.statements
-    if first.keys is None and not features.of_one_year.all():
-        statements.notes.append("With no firm and year, the changes over a year are not known.")
-    portfolio = _portfolio(statements, questions, top, report, label, ids)
-    named = [*filter(None, map(statements.matched.get, (FIRM, YEAR))), *portfolio.ids]
 
-    def answers() -> Iterator[Any]:
-        for batch in chain([first], batches):
-            results = questions.answer(batch.statements, batch.latest & (report is not None))
-            results["checks"] = batch.statements.checks.array()
-            portfolio.add(batch, results)
-            # The page alone gives reasons for sound firms, so the file is the same without it.
-            reasons = np.where(results["verdict"] == SOUND, "", results["reasons"])
-            yield batch.statements.table, results | {"reasons": reasons}
-            if batch.n_rows and batch is not first:
-                bar.reach(portfolio.n_rows, batch.n_rows)
+    def score(batches: Iterator[Batch]) -> Portfolio:
+        is_copied = output and separator_of(output) and not brief
+        layout = Layout.repeating(source, output, None) if output and is_copied else None
+        first = next(batches)
+        statements = first.statements
+        if first.keys is None and not features.of_one_year.all():
+            statements.notes.append("With no firm and year, the changes over a year are not known.")
+        portfolio = _portfolio(statements, questions, top, report, label, ids)
+        if output and (layout is None or statements.reading.is_joined):
+            named = [*filter(None, map(statements.matched.get, (FIRM, YEAR))), *portfolio.ids]
+            layout = Layout(
+                output, named if brief else None, [*named[:1], *source.text], source.path
+            )
+        with progress("Scoring", show=first.keys is not None) as bar:
+            for _ in write_batches(_answers(chain([first], batches), portfolio, bar), layout):
+                pass
+        return portfolio
 
-    with progress("Scoring", show=first.keys is not None) as bar:
-        text = [*named[:1], *source.text]
-        layout = Layout(output, named if brief else None, text, source.path) if output else None
-        for _ in write_batches(answers(), layout):
-            pass
+    portfolio = with_linked(
+        score, source, mapping, remembered, learned=features.mapping, output=output
+    )
     _write_page(report, portfolio, source)
     return portfolio
+
+
+def _answers(batches: Iterable[Batch], portfolio: Portfolio, bar: Bar) -> Iterator[Any]:
+    has_page = portfolio.register is not None
+    for number, batch in enumerate(batches):
+        results = portfolio.questions.answer(batch.statements, batch.latest & has_page)
+        results["checks"] = batch.statements.checks.array()
+        portfolio.add(batch, results)
+        # The page alone gives reasons for sound firms, so the file is the same without it.
+        reasons = np.where(results["verdict"] == SOUND, "", results["reasons"])
+        yield batch.statements.table, results | {"reasons": reasons}
+        if batch.n_rows and number:
+            bar.reach(portfolio.n_rows, batch.n_rows)
 
 
 def report_scores(
@@ -116,16 +133,23 @@ def report_scores(
     """Write the page of classic scores, on which any firm can be looked up."""
     from nonself.report.html.distress_firms import write_scores
 
-    register, notes, before = Register(unit, price_index), dict[str, None](), 0
-    for batch in read_linked(source, mapping, sorted(Register.remembered())):
-        statements = batch.statements
-        ids = tables.find_columns(statements.table, source.text)
-        failed = Outcomes(usual_label_column(statements)).read(statements)[0]
-        rows = identify(batch, before, ids, failed)
-        register.add(batch, rows.with_columns(result_series("checks", statements.checks.array())))
-        notes |= dict.fromkeys(statements.all_notes())
-        before += statements.n_rows
-    write_scores(report, register, source.name, list(notes))
+    def enter(batches: Iterator[Batch]) -> tuple[Register, list[str]]:
+        register, notes, before = Register(unit, price_index), dict[str, None](), 0
+        for batch in batches:
+            statements = batch.statements
+            ids = tables.find_columns(statements.table, source.text)
+            failed = Outcomes(usual_label_column(statements)).read(statements)[0]
+            checks = result_series("checks", statements.checks.array())
+            register.add(batch, identify(batch, before, ids, failed).with_columns(checks))
+            notes |= dict.fromkeys(statements.all_notes())
+            before += statements.n_rows
+        return register, list(notes)
+
+    remembered = sorted(Register.remembered())
+    register, notes = with_linked(
+        enter, source, mapping, remembered, wanted=lambda header: [usual_label_column(header)]
+    )
+    write_scores(report, register, source.name, notes)
 
 
 def read_labelled(

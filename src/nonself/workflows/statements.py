@@ -1,9 +1,10 @@
 """Statements from a user's file, folder or standard input, of any size."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,16 @@ from nonself.distress.statements.items import FIRM, YEAR
 from nonself.distress.statements.layouts.wide import Context
 from nonself.distress.statements.ledger import Batch, link_batches
 from nonself.distress.statements.results import Results, Worded, polars_columns
+from nonself.distress.statements.sources.frames import may_be_turned
 from nonself.distress.statements.sources.opening import Opener
 from nonself.distress.statements.sources.reading import SourceItems
 from nonself.distress.statements.statements import Statements
 from nonself.distress.statements.wording.naming import OTHER, Glossary, recognise
 from nonself.workflows import tables
 from nonself.workflows.progress import note
-from nonself.workflows.source import Source
+from nonself.workflows.source import STREAM, Source
+
+Wanted = Callable[[Statements], Iterable[str | None]]  # from the header alone
 
 # A table up to this size is checked as a whole: quarters are summed and years compared within it.
 _ONE_BATCH_BYTES = 64 << 20
@@ -65,43 +69,91 @@ def mapping_files(pairs: Sequence[str]) -> list[Path]:
     return [Path(pair) for pair in pairs if "=" not in pair]
 
 
-def _open(
-    source: Source,
-    mapping: Mapping[str, str],
-    learned: Mapping[str, str] | None = None,
-    *,
-    loose: bool = False,
-) -> tuple[Iterator[Any], Callable[[Any], Statements]]:
-    """The source's batches, and what makes statements of one."""
-    notes: list[str] = []
-    context = Context(Glossary(mapping, learned), source.decimal, notes.append, text=source.text)
-    options = {"sheet": source.sheet, "separator": source.separator, "encoding": source.encoding}
-    found = Opener(context, options | {"loose": loose}).open(source.path)
-    if isinstance(found, SourceItems):
-        context.names.require_all_seen()
-        found.notes[:0] = notes
-        return iter([found]), Statements
-    for sentence in notes:
-        note(sentence)
-    text = [*source.text, *context.names.firm_labels()]
-    frames = replace(source, text=text, sheet=found.sheet).batches("Reading")
-    settings: dict[str, Any] = {
-        "decimal": source.decimal,
-        "heading": found.heading,
-        "learned": learned,
-    }
-    return _gathered(frames), partial(Statements, mapping=mapping, loose=loose, **settings)
+class _TakenBackError(Exception):
+    """The rows so far had the wrong types, and the table starts again."""
 
 
-def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    held, size = list[pl.DataFrame](), 0.0
-    for frame in frames:
-        if held and size + frame.estimated_size() > _ONE_BATCH_BYTES:
-            yield pl.concat(held, how="vertical_relaxed", rechunk=True)
-            held, size = [], 0
-        held.append(frame)
-        size += frame.estimated_size()
-    yield pl.concat(held, how="vertical_relaxed", rechunk=True)
+class _Opened:
+    """A source's batches, and what makes statements of one.
+
+    With `wanted`, which names the columns of use beside those that have a meaning, the others are
+    left empty. If `early`, a long table is parsed once, on a guess at its types.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        mapping: Mapping[str, str],
+        learned: Mapping[str, str] | None = None,
+        wanted: Wanted | None = None,
+        *,
+        early: bool = False,
+        loose: bool = False,
+    ) -> None:
+        notes: list[str] = []
+        glossary = Glossary(mapping, learned)
+        self._context = Context(glossary, source.decimal, notes.append, text=source.text)
+        self._wanted = wanted
+        form = {"sheet": source.sheet, "separator": source.separator, "encoding": source.encoding}
+        self._found = found = Opener(self._context, form | {"loose": loose}).open(source.path)
+        self.read: Callable[[Any], Statements] = Statements
+        if isinstance(found, SourceItems):
+            glossary.require_all_seen()
+            found.notes[:0] = notes
+            return
+        for sentence in notes:
+            note(sentence)
+        self._source = replace(
+            source,
+            text=[*source.text, *glossary.firm_labels()],
+            sheet=found.sheet,
+            early=early and source.scheduler is None,
+        )
+        settings: dict[str, Any] = {
+            "decimal": source.decimal,
+            "heading": found.heading,
+            "learned": learned,
+        }
+        self.read = partial(Statements, mapping=mapping, loose=loose, **settings)
+
+    def give[Done](self, work: Callable[[Iterator[Any]], Done]) -> Done:
+        """What `work` makes of the batches. It starts again if the guess proves wrong."""
+        if isinstance(self._found, SourceItems):
+            return work(iter([self._found]))
+        frames = self._source.batches("Reading")
+        with suppress(_TakenBackError):
+            return work(self._gathered(frames))
+        return work(self._gathered(frames))
+
+    def _gathered(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        first = next(frames)
+        unused = self._unused(first.clear())
+        used = [name for name in first.columns if name not in unused]
+
+        def join(held: list[pl.DataFrame]) -> pl.DataFrame:
+            batch = pl.concat(held, how="vertical_relaxed", rechunk=True)
+            blanks = (pl.lit(None).alias(name) for name in unused)
+            return batch.with_columns(blanks)[first.columns] if unused else batch
+
+        held, size = list[pl.DataFrame](), 0.0
+        for whole in chain([first], frames):
+            if not whole.width:
+                raise _TakenBackError
+            frame = whole[used] if unused else whole
+            if held and size + frame.estimated_size() > _ONE_BATCH_BYTES:
+                yield join(held)
+                held, size = [], 0
+            held.append(frame)
+            size += frame.estimated_size()
+        yield join(held)
+
+    def _unused(self, header: pl.DataFrame) -> set[str]:
+        if self._wanted is None or not header.width or may_be_turned(header.columns, self._context):
+            return set()
+        statements = self.read(header)
+        asked = [*self._context.text, *filter(None, self._wanted(statements))]
+        used = {*tables.present(header, asked), *self._context.names.meanings(header.columns)}
+        return set(header.columns[1:]) - used  # the first may hold dates under no name
 
 
 def read_whole(
@@ -109,35 +161,44 @@ def read_whole(
     mapping: Mapping[str, str],
     without: Sequence[str] = (),
     categories: Sequence[str] = (),
+    wanted: Wanted | None = None,
 ) -> Statements:
     """All of the source, to learn from. The columns `without` may still name the firm or year."""
-    batches, read = _open(source, mapping)
-    whole = list(batches)
+    opened = _Opened(source, mapping, None, wanted, early=True)
+    whole = opened.give(list)
     joined = whole[0] if isinstance(whole[0], SourceItems) else None
-    frame = joined.table if joined else pl.concat(whole, how="vertical_relaxed", rechunk=True)
+    frame = joined.table if joined else pl.concat(whole, how="vertical_relaxed", rechunk=False)
     if not frame.height:
         raise InputError(f"{source.name} has no rows.")
     frame = tables.features(frame, categories=categories)
-    statements = read(replace(joined, table=frame) if joined else frame)
+    statements = opened.read(replace(joined, table=frame) if joined else frame)
     left_out = set((tables.present if joined else tables.find_columns)(frame, without))
     statements.others = [name for name in statements.others if name not in left_out]
     return statements
 
 
-def read_linked(
+def with_linked[Done](
+    work: Callable[[Iterator[Batch]], Done],
     source: Source,
     mapping: Mapping[str, str],
     remembered: Sequence[str],
+    *,
     learned: Mapping[str, str] | None = None,
-) -> Iterator[Batch]:
-    """The source in batches. A model's `learned` mapping holds for the labels that are present."""
-    return link_batches(*_open(source, mapping, learned), remembered)
+    wanted: Wanted | None = None,
+    output: Path | None = None,
+) -> Done:
+    """What `work` makes of the source in batches. It may have to start again, if its `output` can.
+
+    A model's `learned` mapping holds for the labels that are present.
+    """
+    opened = _Opened(source, mapping, learned, wanted, early=output != STREAM)
+    return opened.give(lambda frames: work(link_batches(frames, opened.read, remembered)))
 
 
 def write_draft_map(source: Source, mapping: Mapping[str, str], path: Path) -> pl.DataFrame:
     """Write each label of the source with its item, for the user to complete."""
-    batches, read = _open(source, mapping, loose=True)
-    draft = map_table(read(next(batches)), mapping)
+    opened = _Opened(source, mapping, loose=True)
+    draft = map_table(opened.read(opened.give(next)), mapping)
     io.write_table(draft, path)
     return draft
 
@@ -183,7 +244,7 @@ class Figures:
 
 def write_ratios(source: Source, mapping: Mapping[str, str], **outputs: Any) -> Figures:
     """The ratios of every row. `outputs` are `output` and `trace`, as files, and the `top` rows."""
-    return _write(source, read_linked(source, mapping, list(RATIOS)), ratio_columns, **outputs)
+    return _work_out(source, mapping, list(RATIOS), ratio_columns, outputs)
 
 
 def write_scores(
@@ -197,13 +258,24 @@ def write_scores(
     variables = [name for score in SCORES.values() for name in score.weights]
     remembered = sorted({"price_index"}.union(*map(looks_back, variables)))
     compute = partial(score_columns, unit=unit, price_index=price_index)
-    return _write(source, read_linked(source, mapping, remembered), compute, **outputs)
+    return _work_out(source, mapping, remembered, compute, outputs)
+
+
+def _work_out(
+    source: Source,
+    mapping: Mapping[str, str],
+    remembered: Sequence[str],
+    compute: Callable[[Statements], Results],
+    outputs: Mapping[str, Any],
+) -> Figures:
+    work, output = partial(_write, source, compute, **outputs), outputs.get("output")
+    return with_linked(work, source, mapping, remembered, wanted=lambda _: (), output=output)
 
 
 def _write(
     source: Source,
-    batches: Iterator[Batch],
     compute: Callable[[Statements], Results],
+    batches: Iterator[Batch],
     *,
     output: Path | None = None,
     trace: Path | None = None,

@@ -105,18 +105,20 @@ class FirmFeatures(Storable):
         self, statements: Statements, reader: str = "the model", rows: Any = slice(None)
     ) -> np.ndarray:
         """A row for each firm-year. A category stands as its position, as in a `Schema`."""
-        rest = self.others.read(statements.table, reader)[rows] if self.others else None
+        rest = self.others.read(_some_rows(statements, rows), reader) if self.others else None
         if not self.figures and rest is not None:
             return rest
-        columns = np.empty((len(self.names), len(np.arange(statements.n_rows)[rows])))
+        shape = len(np.arange(statements.n_rows)[rows]), len(self.names)
+        # Figures come and are used a column at a time, and the other columns a row at a time.
+        values = np.empty(shape, order="F" if 2 * len(self.figures) >= shape[1] else "C")
         for at, name in enumerate(self.figures):
-            columns[at] = statements[name][rows]
+            values[:, at] = statements[name][rows]
         if rest is not None:
-            columns[len(self.figures) :] = rest.T
+            values[:, len(self.figures) :] = rest
         for at in self.amounts:
             assets = statements["total_assets"][rows]
-            columns[len(self.figures) + at] /= np.where(assets > 0, assets, np.nan)
-        return columns.T
+            values[:, len(self.figures) + at] /= np.where(assets > 0, assets, np.nan)
+        return values
 
     def table(self, values: np.ndarray) -> Coded:
         """`values` with their names and categories, as any estimator takes them."""
@@ -152,6 +154,13 @@ def column_named(statements: Statements, pattern: re.Pattern[str]) -> str | None
     """The first of the other columns whose whole name fits, in any case."""
     spelled = {name: fold(name.replace("_", " ")) for name in statements.others}
     return next((name for name, plain in spelled.items() if pattern.fullmatch(plain)), None)
+
+
+def _some_rows(statements: Statements, rows: Any) -> Any:
+    if isinstance(rows, slice) and rows == slice(None):
+        return statements.table
+    columns, places = statements.columns, np.arange(statements.n_rows)[rows]
+    return columns.array[places] if columns.frame is None else columns.frame[places].to_native()
 
 
 def _is_scaled(statements: Statements, figures: list[str]) -> bool:

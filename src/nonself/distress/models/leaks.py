@@ -27,13 +27,14 @@ def find_leaks(
     failed: np.ndarray,
     names: Sequence[str],
     is_category: Sequence[bool],
-    gaps: Mapping[str, np.ndarray],
+    gaps: Mapping[str, np.ndarray | int],
     echoes: Sequence[int] = (),
 ) -> list[str]:
     """A sentence for each suspicious column, pattern of empty cells and pair of columns.
 
-    `gaps` says, for each column of the table as it was given, which of its cells are empty.
-    The columns at `echoes` are known to equal others in some rows, and are paired with none.
+    `gaps` says, for each column of the table as it was given, which of its cells are empty, or
+    where it is in `values`. The columns at `echoes` are known to equal others in some rows, and are
+    paired with none.
     """
     if min(failed.sum(), (~failed).sum()) < _FEWEST_FAILURES:
         return []
@@ -45,9 +46,10 @@ def find_leaks(
     numbers = np.setdiff1d(np.flatnonzero(~np.array(is_category, dtype=bool)), echoes)
     amounts, number_names = columns[numbers], [names[at] for at in numbers.tolist()]
     twins = find_twins(amounts[:, ~failed]) if len(numbers) else []
+    empty = [np.isnan(columns[one]) if isinstance(one, int) else one[rows] for one in gaps.values()]
     kinds = (
         _strong_columns(columns, failed, names, is_category),
-        _telling_gaps(np.array([empty[rows] for empty in gaps.values()]), failed, list(gaps)),
+        _telling_gaps(np.array(empty), failed, list(gaps)),
         _telling_twins(amounts, failed, number_names, twins),
         _telling_ties(amounts, failed, number_names, twins),
     )

@@ -45,6 +45,7 @@ class RiskModel(BaseClassifier):
         "features_ model_ classes_ failed_class_ label_column_ n_rows_ n_failed_ failure_rate_ "
         "last_year_ sound_range_ hazards_ held_cut_ held_out_ leaks_ notes_",
     )
+    _most_cells = math.inf  # past which `_learn` looks only at samples of the rows
     mapping: Mapping[str, str] | None
     failed: Any
     horizon: int | None
@@ -76,7 +77,7 @@ class RiskModel(BaseClassifier):
         statements = X if isinstance(X, Statements) else Statements(X, self.mapping)
         labels = read_labels(statements, y, self.failed, self.horizon)
         features = self.choose_features(statements)
-        rows = learnable(statements, features, labels)
+        rows = learnable(statements, features, labels, self._most_cells)
         self.fit_rows(features, rows)
         self.classes_, self.failed_class_ = labels.classes, labels.failed_class
         self.label_column_ = labels.column
@@ -154,6 +155,10 @@ class RiskModel(BaseClassifier):
                     f"needs. Name its column in a mapping, as in --map 'X1={words(lacks[0][0])}'."
                 )
         return X
+
+    def other_columns(self, statements: Statements) -> list[str]:
+        """The columns that it looks at, beside those of items and ratios."""
+        return self.features_.others.names if self.features_.others else []
 
     def _read(self, X: Any) -> np.ndarray:
         statements = self.read(X)

@@ -70,7 +70,7 @@ class SearchedRater(Rater):
         return np.diff(np.log(chances.clip(_SUREST)), axis=1)[:, 0] - logit(self.rate)
 
     def _table(self, values: np.ndarray) -> Coded:
-        return Coded(values[:, self.columns], self.names, self.categories)
+        return Coded(values.take(self.columns, axis=1), self.names, self.categories)
 
     def _check_state(self) -> None:
         require(type(self.classifier) is ImmuneClassifier and 0 < self.rate < 1, "classifier")

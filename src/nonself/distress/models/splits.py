@@ -1,6 +1,6 @@
 """Rows to learn from and rows to test on, apart in time and in firm."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,13 +33,33 @@ class Splits(NamedTuple):
         )
 
 
-def learnable(statements: Statements, features: FirmFeatures, labels: Labels) -> FirmYears:
-    """The rows whose outcome is known. The others still serve as someone's year before."""
+class _Unread:
+    """Stands in for a matrix of values of which only samples are needed, and reads just those."""
+
+    def __init__(self, statements: Statements, features: FirmFeatures, rows: np.ndarray) -> None:
+        self._statements, self._features, self._rows = statements, features, rows
+        self.shape = len(rows), len(features.names)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self._features.values(self._statements, rows=self._rows[rows])
+
+
+def learnable(
+    statements: Statements, features: FirmFeatures, labels: Labels, most_cells: float = np.inf
+) -> FirmYears:
+    """The rows whose outcome is known. The others still serve as someone's year before.
+
+    Past `most_cells`, their values are read only as rows are taken.
+    """
     firms = firm_codes(statements.firms, statements.n_rows)
     timing = statements.years, labels.ahead, labels.watched
     known = slice(None) if labels.known.all() else labels.known
     parts = (None if part is None else part[known] for part in (labels.failed, firms, *timing))
-    return FirmYears._make([features.values(statements, rows=known), *parts])
+    if labels.known.sum() * len(features.names) > most_cells:
+        values: Any = _Unread(statements, features, np.flatnonzero(labels.known))
+    else:
+        values = features.values(statements, rows=known)
+    return FirmYears._make([values, *parts])
 
 
 def firm_codes(firms: np.ndarray | None, n_rows: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.firm_years import MOST_CELLS, FirmYears
 from nonself.distress.models.labels import Labels, marks_whole_firms
 from nonself.distress.models.leaks import LeakWarning, find_leaks
 from nonself.distress.models.monotone import FEWEST_FAILURES, MonotoneRater, learn_monotone
@@ -67,6 +67,7 @@ class EarlyWarning(RiskModel):
     """
 
     _saved = Saved("early-warning")
+    _most_cells = MOST_CELLS
     _search: Mapping[str, int] = MappingProxyType({})  # settings of the immune search
 
     def __init__(
@@ -222,11 +223,12 @@ def review(
     # A ratio may be undefined for a good reason, so gaps are sought in the table's own cells.
     given = {statements.matched[name]: one for name, one in statements.raw.items()}
     gaps = {name: np.isnan(cells)[labels.known] for name, cells in given.items()}
-    others = slice(len(features.figures), None)
-    gaps |= dict(zip(features.names[others], np.isnan(rows.values[:, others]).T, strict=True))
+    others = {name: at for at, name in enumerate(features.names) if at >= len(features.figures)}
     is_category = [one is not None for one in features.categories]
     echoes = [at for at, name in enumerate(features.figures) if name in ECHOES]
-    leaks = find_leaks(rows.values, rows.failed, features.labels, is_category, gaps, echoes)
+    leaks = find_leaks(
+        rows.values, rows.failed, features.labels, is_category, gaps | others, echoes
+    )
     notes = []
     if marks_whole_firms(rows.firms, rows.failed):
         notes.append(

@@ -73,6 +73,11 @@ class Questions:
         column = self._columns(statements)[0]
         return None if column is None else _amounts(statements, column)
 
+    def other_columns(self, statements: Statements) -> list[str]:
+        """The columns that the answers need, beside those of items and ratios."""
+        own = [name for name in self._columns(statements) if isinstance(name, str)]
+        return [*own, *self.model.other_columns(statements)]
+
     def _columns(self, statements: Statements) -> tuple[str | None, str | float]:
         share = self.lgd if self.lgd is not None else column_named(statements, LOSS_SHARE)
         exposure = self.exposure or column_named(statements, EXPOSURE)

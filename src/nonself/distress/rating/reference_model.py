@@ -23,6 +23,7 @@ _SECTOR = re.compile(r"(gics |sic |naics )?(sector|(sub ?)?industry)( name)?")
 _SIC = re.compile(r"sich?( ?code)?")
 _FINANCIAL = re.compile(r"(?i)\bbank|insur|^financials?( services)?$|^finance$")
 _FINANCIAL_SIC = re.compile(r"6[0-4]\d\d(\.0)?")
+_TRADES = {_SECTOR: _FINANCIAL.search, _SIC: _FINANCIAL_SIC.fullmatch}
 # A lender owes nearly all its assets, and they earn it a few per cent a year.
 _LENDER_DEBT, _LENDER_TURNOVER, _LENDER_RETURN = (0.8, 1.0), (0.01, 0.12), (-0.02, 0.03)
 
@@ -57,6 +58,9 @@ class ReferenceModel(RiskModel):
         statements.require_figures()
         refuse_percentages(statements)
         return super().read(statements)
+
+    def other_columns(self, statements: Statements) -> list[str]:
+        return [name for heading in _TRADES if (name := column_named(statements, heading))]
 
     def assess_rows(self, statements: Statements, explained: Any = False) -> dict[str, np.ndarray]:
         """With `model`, the curves that rated the row, and `scope`, why they may not suit it."""
@@ -97,7 +101,7 @@ def _is_financial(statements: Statements) -> np.ndarray:
         & within("asset_turnover", _LENDER_TURNOVER)
         & within("return_on_assets", _LENDER_RETURN)
     )
-    for heading, says_so in ((_SECTOR, _FINANCIAL.search), (_SIC, _FINANCIAL_SIC.fullmatch)):
+    for heading, says_so in _TRADES.items():
         if column := column_named(statements, heading):
             codes, texts = factorize(statements.cells(column))
             found |= np.array([bool(says_so(text or "")) for text in texts], dtype=bool)[codes]

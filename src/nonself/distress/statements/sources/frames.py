@@ -57,15 +57,20 @@ def has_periods(header: list[Any]) -> bool:
     return any(parse_period(text).is_dated for text in texts if text)
 
 
+def may_be_turned(header: list[Any], context: Context) -> bool:
+    """Whether a table with this header may have its items down a column."""
+    names = [name for name in header if isinstance(name, str)]
+    has_signs = may_be_long(names) or has_periods(header)
+    return has_signs and header_of_items([names], context) is None
+
+
 def turned(table: Any, context: Context, *, loose: bool = False) -> list[StatementPart]:
     """The parts of a frame that has items down a column. Any other table has none."""
     header = list(getattr(table, "columns", ()))
-    names = [name for name in header if isinstance(name, str)]
-    is_long = may_be_long(names)
-    if not (is_long or has_periods(header)) or header_of_items([names], context) is not None:
+    if not may_be_turned(header, context):
         return []
     columns = Columns(table)
-    if is_long:
+    if may_be_long([name for name in header if isinstance(name, str)]):
         frame = table if isinstance(table, pl.DataFrame) else None
         if frame is None:
             cells = (columns.cells(at).to_numpy() for at in range(columns.width))

@@ -28,7 +28,7 @@ from nonself.distress.statements.layouts.long import may_be_long
 from nonself.distress.statements.layouts.wide import Context, wide_part
 from nonself.distress.statements.parts import StatementPart
 from nonself.distress.statements.periods import Periods
-from nonself.distress.statements.sources.frames import as_table, has_periods, turned
+from nonself.distress.statements.sources.frames import as_table, has_periods, may_be_turned, turned
 from nonself.distress.statements.sources.grouping import main_statements, name_firms
 from nonself.distress.statements.sources.joining import join
 from nonself.distress.statements.sources.reading import SourceItems, read_table
@@ -161,9 +161,7 @@ class Opener:
         """Whether a table has items down a column, so that it cannot be read in batches."""
         if path.suffix.lower() in _WORKBOOKS:
             return False
-        names = self._columns(path, self.sheet)
-        is_wide = header_of_items([names], self.context) is not None
-        return not is_wide and (may_be_long(names) or has_periods(names))
+        return may_be_turned(self._columns(path, self.sheet), self.context)
 
     def _table(self, path: Path, sheet: str | None, context: Context) -> list[StatementPart]:
         table = self.table(path, sheet)
