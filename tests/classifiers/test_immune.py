@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
 
@@ -127,3 +128,37 @@ def test_affinity_is_the_loss_that_the_other_folds_save(n_outputs):
     amounts = receptors._in_pairs(pull, weight)
     found = receptors._affinities(columns, genes, edge_rows, amounts, n_outputs, folds)
     assert_allclose(found, wanted, 1e-6, 1e-12)
+
+
+def test_the_cells_of_a_wide_table_skip_only_what_adds_to_no_distance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 300))
+    model = quick(n_lineages=2, n_receptors=0).fit(X, X[:, 217] > 0)
+    cells = model.lineages_[0].cells
+    assert np.isinf(cells.spread).sum() == 300 - 256
+    assert np.isfinite(cells.spread[217])
+    points = np.arcsinh((X.T - cells.centre) / cells.spread).clip(-3.5, 3.5).T
+    nearness = np.exp(-0.5 * cdist(points, cells.cells, "sqeuclidean") / 300)
+    found = cells.total(np.ascontiguousarray(X.T, np.float32))
+    assert_allclose(found, (nearness @ cells.votes).T, atol=1e-3)
+
+
+def test_ranks_break_ties_in_order_and_put_empty_cells_last():
+    values = np.random.default_rng(0).choice([-np.inf, 0, 1, 2, np.inf, np.nan], (5, 41))
+    wanted = values.argsort(axis=1, kind="stable").argsort(axis=1) - 20
+    assert_array_equal(receptors._centred_ranks(values.astype(np.float32)), wanted)
+
+
+@pytest.mark.parametrize("width", [1, 8, 11])
+def test_each_branch_steps_to_the_mean_of_its_rows(width):
+    rng = np.random.default_rng(width)
+    features = rng.integers(4, size=(width, 200)).astype(np.float32)  # cuts fall on cells too
+    features[rng.random(features.shape) < 0.2] = np.nan
+    targets = rng.random((2, 200))
+    tree = Trees(width, 2)
+    tree.grow(features, targets, np.zeros((2, 200)), 1, Growth(1, 16, 0.0, 0.0, 1.0), rng)
+    cells, cut = features[tree.feature[0]], tree.threshold[0]
+    filled, *sides = (
+        targets[:, rows].mean(axis=1) for rows in (cells == cells, cells <= cut, cells > cut)
+    )
+    assert_allclose(tree.value[:, 1:].T, targets.mean(axis=1) + sides - filled, atol=1e-5)

@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonself.kernels.compiling import kernel, vector_kernel
+from nonself.kernels import lanes
+from nonself.kernels.compiling import inner_kernel, kernel, vector_kernel
 from nonself.persist.archive import Saved, Storable, require
 
 _BLOCK = 128  # rows that walk a tree together, so that their memory reads overlap
+_LONGEST_ODDS = 1e13
+_BUNDLE = 8  # features that lie side by side, so that one pass over the rows tries a cut of each
 
 
 class Growth(NamedTuple):
@@ -52,7 +55,15 @@ class Trees(Storable):
         value = np.zeros((len(targets), room), dtype=np.float32)
         state = rng.integers(1 << 62, size=1, dtype=np.uint64)
         nodes = roots, depths, feature, threshold, left, value
-        used = _grow(features, targets, margins, *growth, state, *nodes)
+        # Each call deals the bundles anew, so that no feature always meets the same rivals.
+        shape = -(-len(features) // _BUNDLE), _BUNDLE
+        members = np.resize(rng.permutation(len(features)), shape)
+        bundles = np.empty((len(members), features.shape[1], _BUNDLE), np.float32)
+        _bundle(features, members, bundles)
+        odds = np.exp(margins)  # a leaf then takes one exponential, and not one for each row
+        used = _grow(bundles, members, targets, odds, *growth, state, *nodes)
+        if growth.rate:
+            np.log(odds, out=margins)
         before = np.uint32(len(self.left))
         self.n_features = len(features)
         self.roots = np.append(self.roots, roots + before)
@@ -93,52 +104,136 @@ class Trees(Storable):
         require((self.feature < self.n_features).all() and (self.depths <= 64).all(), "splits")
 
 
-@kernel
+@inner_kernel
 def _draw(state: np.ndarray) -> float:
     """The next uniform number of a linear congruential stream."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (state[0] >> np.uint64(11)) * 2.0**-53
+    return np.int64(state[0] >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
 def fill_slopes(
-    targets: np.ndarray, margins: np.ndarray, pull: np.ndarray, weight: np.ndarray
+    targets: np.ndarray, odds: np.ndarray, pull: np.ndarray, weight: np.ndarray
 ) -> None:
-    """Put the log loss's downhill slopes in `pull`, and a bound on its curvature in `weight`."""
+    """Put the log loss's downhill slopes in `pull`, and a bound on its curvature in `weight`.
+
+    `odds` are the exponentials of the margins.
+    """
     n_outputs, n_rows = targets.shape
-    for row in range(n_rows):
-        total = 1.0 if n_outputs == 1 else 0.0
-        for output in range(n_outputs):
-            pull[output, row] = np.exp(min(max(margins[output, row], -30.0), 30.0))
-            total += pull[output, row]
-        weight[row] = 1e-6
-        for output in range(n_outputs):
-            share = pull[output, row] / total
+    totals = np.full(n_rows, np.float32(n_outputs == 1))
+    for output in range(n_outputs):
+        for row in range(n_rows):
+            pull[output, row] = min(max(odds[output, row], 1 / _LONGEST_ODDS), _LONGEST_ODDS)
+            totals[row] += pull[output, row]
+    weight[:] = 1e-6
+    for output in range(n_outputs):
+        for row in range(n_rows):
+            share = pull[output, row] / totals[row]
             pull[output, row] = targets[output, row] - share
-            weight[row] = max(weight[row], share * (1 - share))
+            weight[row] = max(weight[row], share * (np.float32(1) - share))
+
+
+@kernel
+def _bundle(features: np.ndarray, members: np.ndarray, bundles: np.ndarray) -> None:
+    """For each line of `members`, lay those features side by side."""
+    for at in range(len(members)):
+        for row in range(features.shape[1]):
+            for lane in range(_BUNDLE):
+                bundles[at, row, lane] = features[np.uintp(members[at, lane]), row]
+
+
+@inner_kernel
+def _draw_cuts(bundle: np.ndarray, rows: np.ndarray, state: np.ndarray, cuts: np.ndarray) -> None:
+    """For each feature, a cut between two of the `rows`, and then the next number above that."""
+    for lane in range(_BUNDLE):
+        one = bundle[rows[int(_draw(state) * len(rows))], lane]
+        other = bundle[rows[int(_draw(state) * len(rows))], lane]
+        cuts[0, lane] = one + (other - one) * _draw(state)
+        cuts[1, lane] = np.nextafter(cuts[0, lane], np.float32(np.inf))
+
+
+@inner_kernel
+def _sides(
+    bundle: np.ndarray,
+    rows: np.ndarray,
+    weight: np.ndarray,
+    pull: np.ndarray,
+    cuts: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """The weight at or below each cut and above it, then the pull. Empty cells are in neither."""
+    cut, above = lanes.load(cuts, 0, _BUNDLE), lanes.load(cuts, _BUNDLE, _BUNDLE)
+    low_weight = high_weight = low = high = zero = lanes.repeat_like(0, cut)
+    for at in range(len(rows)):
+        row = rows[at]
+        cells = lanes.load(bundle, np.intp(row) * _BUNDLE, _BUNDLE)
+        own_weight, own = lanes.repeat_like(weight[row], cut), lanes.repeat_like(pull[row], cut)
+        low_weight = low_weight + lanes.choose(cells, above, own_weight, zero)
+        high_weight = high_weight + lanes.choose(cut, cells, own_weight, zero)
+        low = low + lanes.choose(cells, above, own, zero)
+        high = high + lanes.choose(cut, cells, own, zero)
+    lanes.store(sums, 0, low_weight)
+    lanes.store(sums, _BUNDLE, high_weight)
+    lanes.store(sums, 2 * _BUNDLE, low)
+    lanes.store(sums, 3 * _BUNDLE, high)
+
+
+@inner_kernel
+def _gain(sums: np.ndarray, lane: int, shrinkage: float, steps: np.ndarray) -> float:
+    """The loss that one cut saves, with the `steps` of each side and output."""
+    low_weight, high_weight, gain = sums[0, 0, lane], sums[0, 1, lane], 0.0
+    for output in range(len(sums)):
+        low, high = sums[output, 2, lane], sums[output, 3, lane]
+        excess = (low * high_weight - high * low_weight) / (low_weight + high_weight)
+        steps[0, output] = excess / (low_weight + shrinkage)
+        steps[1, output] = -excess / (high_weight + shrinkage)
+        gain += excess * (steps[0, output] - steps[1, output])
+    return gain
 
 
 @vector_kernel
-def _sides(
-    cells: np.ndarray, weight: np.ndarray, pull: np.ndarray, cut: np.float32
-) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """The weight at or below the cut and above it, then the pull. Empty cells are in neither."""
-    low_weight = high_weight = low = high = zero = np.float32(0)
-    for at in range(len(cells)):
-        # All are read first: a read inside a choice becomes a masked load, which can be slow.
-        is_low, is_high, own_weight, own = cells[at] <= cut, cells[at] > cut, weight[at], pull[at]
-        low_weight += own_weight if is_low else zero
-        high_weight += own_weight if is_high else zero
-        low += own if is_low else zero
-        high += own if is_high else zero
-    return low_weight, high_weight, low, high
+def _sum(amounts: np.ndarray) -> float:
+    total = 0.0
+    for at in range(len(amounts)):
+        total += amounts[at]
+    return total
+
+
+@inner_kernel
+def _is_mixed(pull: np.ndarray, rows: np.ndarray) -> bool:
+    for at in range(1, len(rows)):
+        for output in range(len(pull)):
+            if pull[output, rows[at]] != pull[output, rows[0]]:
+                return True
+    return False
+
+
+@inner_kernel
+def _part(
+    bundle: np.ndarray, lane: int, cut: float, rows: np.ndarray, spare: np.ndarray
+) -> tuple[int, int]:
+    """Put low rows first, then high rows, then those with an empty cell. Count the first two."""
+    n_low = n_high = n_empty = np.uintp(0)
+    for at in range(len(rows)):
+        row = rows[at]
+        cell = bundle[row, np.uintp(lane)]
+        rows[n_low] = spare[0, n_high] = spare[1, n_empty] = row
+        n_low += np.uintp(cell <= cut)
+        n_high += np.uintp(cell > cut)
+        n_empty += np.uintp(cell != cell)
+    for at in range(n_high):
+        rows[n_low + at] = spare[0, at]
+    for at in range(n_empty):
+        rows[n_low + n_high + at] = spare[1, at]
+    return int(np.intp(n_low)), int(np.intp(n_high))
 
 
 @kernel
 def _grow(
-    features: np.ndarray,
+    bundles: np.ndarray,
+    members: np.ndarray,
     targets: np.ndarray,
-    margins: np.ndarray,
+    odds: np.ndarray,
     max_depth: int,
     tries: int,
     rate: float,
@@ -153,24 +248,20 @@ def _grow(
     value: np.ndarray,
 ) -> int:
     n_outputs, n_rows = targets.shape
-    all_pull = np.empty((n_outputs, n_rows), np.float32)
-    all_weight = np.empty(n_rows, np.float32)
-    pull, weight = np.empty((n_outputs, n_rows), np.float32), np.empty(n_rows, np.float32)
-    cells, order = np.empty(n_rows, np.float32), np.empty(n_rows, np.uint32)
-    spare = np.empty(n_rows, np.uint32)
+    pull, weight = targets.astype(np.float32), np.ones(n_rows, np.float32)
+    order, spare = np.empty(n_rows, np.uint32), np.empty((2, n_rows), np.uint32)
+    cuts, sums = np.empty((2, _BUNDLE), np.float32), np.empty((n_outputs, 4, _BUNDLE), np.float32)
     spans = np.empty((2 * n_rows + 1, 3), np.int64)  # each node's rows in `order`, and its depth
     steps, best_steps = np.empty((2, n_outputs)), np.empty((2, n_outputs))
     scale = rate if rate else 1 / len(roots)
     used = 0
     for tree in range(len(roots)):
         if rate:
-            fill_slopes(targets, margins, all_pull, all_weight)
+            fill_slopes(targets, odds, pull, weight)
         for row in range(n_rows):
             order[row] = row
-            if not rate:
-                all_weight[row] = 1
-                for output in range(n_outputs):
-                    all_pull[output, row] = targets[output, row]
+        for output in range(n_outputs):
+            value[output, used] = scale * _sum(pull[output]) / (_sum(weight) + shrinkage)
         roots[tree] = node = root = used
         spans[0, 0], spans[0, 1], spans[0, 2] = 0, n_rows, 0
         used += 1
@@ -179,61 +270,28 @@ def _grow(
             size, rows = end - start, order[start:end]
             depths[tree] = depth
             left[node], threshold[node] = node, np.nan
-            mixed = False
-            if depth < max_depth:
-                total_weight = 0.0
-                for at in range(size):
-                    weight[at] = all_weight[rows[at]]
-                    total_weight += weight[at]
+            best_gain, best_bundle, best_lane, tried, drawn = 0.0, 0, 0, 0, 0
+            most = 3 * tries if depth < max_depth and _is_mixed(pull, rows) else 0
+            while tried < tries and drawn < most:
+                bundle, first = divmod(int(_draw(state) * members.size), _BUNDLE)
+                _draw_cuts(bundles[bundle], rows, state, cuts)
                 for output in range(n_outputs):
-                    total_pull = 0.0
-                    for at in range(size):
-                        pull[output, at] = all_pull[output, rows[at]]
-                        total_pull += pull[output, at]
-                        mixed |= pull[output, at] != pull[output, 0]
-                    if node == root:
-                        value[output, node] = scale * total_pull / (total_weight + shrinkage)
-            best_gain, tried = 0.0, 0
-            for _ in range(3 * tries if mixed else 0):
-                column = int(_draw(state) * len(features))
-                source = features[column]
-                one = source[rows[int(_draw(state) * size)]]
-                other = source[rows[int(_draw(state) * size)]]
-                cut = np.float32(one + (other - one) * _draw(state))
-                if not np.isfinite(cut):
-                    continue
-                own = source if node == root else cells[:size]  # a root's rows are in order
-                for at in range(0 if node == root else size):
-                    cells[at] = source[rows[at]]
-                low_weight, high_weight, low, high = _sides(own, weight, pull[0], cut)
-                if min(low_weight, high_weight) < least_weight:
-                    continue
-                gain = 0.0
-                for output in range(n_outputs):
-                    if output:
-                        _, _, low, high = _sides(own, weight, pull[output], cut)
-                    excess = (low * high_weight - high * low_weight) / (low_weight + high_weight)
-                    steps[0, output] = excess / (low_weight + shrinkage)
-                    steps[1, output] = -excess / (high_weight + shrinkage)
-                    gain += excess * (steps[0, output] - steps[1, output])
-                if gain > best_gain:
-                    best_gain, feature[node], threshold[node] = gain, column, cut
-                    steps, best_steps = best_steps, steps
-                tried += 1
-                if tried == tries:
-                    break
+                    _sides(bundles[bundle], rows, weight, pull[output], cuts, sums[output])
+                drawn += _BUNDLE
+                for turn in range(first, first + _BUNDLE):
+                    lane = turn % _BUNDLE
+                    is_light = min(sums[0, 0, lane], sums[0, 1, lane]) < least_weight
+                    if is_light or tried == tries or not np.isfinite(cuts[0, lane]):
+                        continue
+                    tried += 1
+                    gain = _gain(sums, lane, shrinkage, steps)
+                    if gain > best_gain:
+                        best_gain, best_bundle, best_lane = gain, bundle, lane
+                        feature[node], threshold[node] = members[bundle, lane], cuts[0, lane]
+                        _gain(sums, lane, shrinkage, best_steps)
             n_low = n_high = 0
             if best_gain:
-                # Low rows go to the front, then high rows; those with an empty cell end here.
-                source, cut, back = features[feature[node]], threshold[node], size - 1
-                for at in range(size):
-                    row = rows[at]
-                    rows[n_low] = spare[n_high] = spare[back] = row
-                    n_low += source[row] <= cut
-                    n_high += source[row] > cut
-                    back -= source[row] != source[row]
-                for at in range(size - n_low):
-                    rows[n_low + at] = spare[at if at < n_high else at + n_low]
+                n_low, n_high = _part(bundles[best_bundle], best_lane, threshold[node], rows, spare)
                 left[node] = used
                 for side in range(2):
                     span = spans[used - root]
@@ -243,8 +301,9 @@ def _grow(
                         value[output, used] = value[output, node] + scale * best_steps[side, output]
                     used += 1
             for output in range(n_outputs if rate else 0):
-                for at in range(n_low + n_high, size):
-                    margins[output, rows[at]] += value[output, node]
+                own, factor = odds[output], np.exp(np.float64(value[output, node]))
+                for at in range(np.uintp(n_low + n_high), np.uintp(size)):
+                    own[rows[at]] *= factor
             node += 1
     return used
 
@@ -267,7 +326,7 @@ def _total(
         size = min(_BLOCK, n_rows - start)
         for column in range(len(features)):
             for at in range(size):
-                block[column, at] = features[column, start + at]
+                block[column, at] = features[column, np.uintp(start + at)]
         for tree in range(len(roots)):
             for at in range(size):
                 nodes[at] = roots[tree]

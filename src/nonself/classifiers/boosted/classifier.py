@@ -15,6 +15,7 @@ from nonself.classifiers.boosted.lineage import STAGE, Lineage
 from nonself.classifiers.boosted.receptors import find_twins, spell_receptor
 from nonself.data.columns import factorize
 from nonself.data.encoding import Encoder
+from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import count_workers, map_blocks
 from nonself.persist.archive import Saved, require
 from nonself.stats.splits import deal_folds
@@ -33,6 +34,7 @@ _MOST_PERIODS = 40
 _PERIOD_PRIOR = 5
 _USUAL_TRUST = 1 / 3
 _PULL_TO_USUAL = 20.0
+_TURNED_ROWS = 16  # they fill a cache line of each column
 _LARGEST = 1e30  # leaves float32 room for a sum of three
 
 
@@ -203,13 +205,16 @@ class ImmuneClassifier(BaseClassifier):
     def _columns(self, values: np.ndarray) -> np.ndarray:
         """Numbers as they are, a flag for each category, and a flag for each watched gap."""
         encoder = self.encoder_
-        parts = [values[:, encoder.numbers].clip(-_LARGEST, _LARGEST)]
+        columns = np.empty((encoder.n_dims + len(self.watched_), len(values)), np.float32)
+        places = np.arange(values.shape[1])[encoder.numbers]  # the kernel checks no bounds
+        _turn(values, places, columns)
         if len(encoder.categories):
             start = len(encoder.numbers)
             empty = np.isnan(values)[:, encoder.source[start:]]
-            parts.append(np.where(empty, np.nan, encoder.transform(values)[:, start:]))
-        parts.append(np.isnan(values[:, self.watched_]))
-        return np.ascontiguousarray(np.hstack(parts).T, dtype=np.float32)
+            flags = np.where(empty, np.nan, encoder.transform(values)[:, start:])
+            columns[start : encoder.n_dims] = flags.T
+        columns[encoder.n_dims :] = np.isnan(values[:, self.watched_]).T
+        return columns
 
     def __sklearn_is_fitted__(self) -> bool:
         return "lineages_" in vars(self)
@@ -221,6 +226,17 @@ class ImmuneClassifier(BaseClassifier):
         outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
         require(all(len(lineage.start) == outputs for lineage in self.lineages_), "outputs")
         require(self.trust_.shape == (3,) and self.bias_.shape == self.classes_.shape, "blend")
+
+
+@kernel
+def _turn(values: np.ndarray, places: np.ndarray, columns: np.ndarray) -> None:
+    """Copy the columns of `values` at `places` to the first rows of `columns`, within bounds."""
+    for start in range(0, len(values), _TURNED_ROWS):
+        for at in range(len(places)):
+            for row in range(start, min(start + _TURNED_ROWS, len(values))):
+                value = values[np.uintp(row), np.uintp(places[at])]
+                is_far = abs(value) > _LARGEST
+                columns[at, np.uintp(row)] = np.copysign(_LARGEST, value) if is_far else value
 
 
 def _thin(

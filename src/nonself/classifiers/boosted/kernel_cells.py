@@ -22,7 +22,10 @@ _LARGEST = 1e30  # leaves float32 room
 
 
 class KernelCells(Storable):
-    """Cells that each vote on the rows near them. Arrays have a column for each row."""
+    """Cells that each vote on the rows near them. Arrays have a column for each row.
+
+    A feature with an infinite `spread` adds nothing to any distance, and so is never looked at.
+    """
 
     _saved = Saved("kernel-cells", "centre spread cells votes")
 
@@ -31,21 +34,27 @@ class KernelCells(Storable):
         features: np.ndarray,
         targets: np.ndarray,
         rarity: np.ndarray,
+        used: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
         """The rows come in random order. `rarity` is the inverse of each one's class's share."""
+        self._used, width, features = used, len(features), features[used]
         weights = rarity**0.5 / np.mean(rarity**0.5)
         targets = _less_gaps(targets, np.isnan(features), weights)
         centre, spread = robust_scale(features[:, :_STATISTICS_ROWS].T.clip(-_LARGEST, _LARGEST))
-        self.centre = centre.astype(np.float32)[:, None]
-        self.spread = (_LINEAR_WITHIN * spread).clip(1 / _LARGEST).astype(np.float32)[:, None]
-        features, gaps = features.copy(), np.isnan(features)
+        self.centre = np.zeros((width, 1), np.float32)
+        self.spread = np.full((width, 1), np.inf, np.float32)
+        self.centre[used, 0] = centre
+        self.spread[used, 0] = (_LINEAR_WITHIN * spread).clip(1 / _LARGEST)
+        gaps = np.isnan(features)
         for at in np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)):
             # One fixed filler would let the cells learn which rows were empty.
             features[at, gaps[at]] = rng.choice(features[at, ~gaps[at]], gaps[at].sum())
         points = self._points(features)
         chosen = rng.choice(len(rarity), min(_CELLS, len(rarity)), False, rarity / rarity.sum())
-        self.cells = points[chosen]
+        self.cells = np.zeros((len(chosen), width), np.float32)
+        self.cells[:, used] = points[chosen]
+        self._rebuild()
         near = self._nearness(points).astype(np.float64)
         ridge = CellRidge(_RIDGE * np.clip(len(rarity) / 1_000, 1, 4) * near[chosen], len(targets))
         ridge.add(near, targets.T, weights)
@@ -53,24 +62,29 @@ class KernelCells(Storable):
 
     def total(self, features: np.ndarray) -> np.ndarray:
         """The summed votes: a row for each output."""
-        return (self._nearness(self._points(features)) @ self.votes).T
+        return (self._nearness(self._points(features[self._used])) @ self.votes).T
 
     def _points(self, features: np.ndarray) -> np.ndarray:
-        """The inverse sinh of each scaled feature, with a row for each row."""
+        """The inverse sinh of each used feature, scaled, with a row for each row."""
+        centre, spread = self.centre[self._used], self.spread[self._used]
         points = np.empty(features.shape[::-1], np.float32)
         step = max(_FEWEST_FEATURES, _BLOCK_CELLS // max(1, len(points)))
         for start in range(0, len(features), step):
             some = slice(start, start + step)
-            sizes = _exponentials(features[some], self.centre[some], self.spread[some])
+            sizes = _exponentials(features[some], centre[some], spread[some])
             np.log(sizes, out=sizes)  # a kernel would take one at a time
-            _turn_signed(sizes, features[some], self.centre[some], points, start)
+            _turn_signed(sizes, features[some], centre[some], points, start)
         return points
 
     def _nearness(self, points: np.ndarray) -> np.ndarray:
-        exponent = pairwise(points, self.cells)
+        exponent = pairwise(points, self._cells)
         exponent *= exponent
-        exponent *= -_REACH / points.shape[1]
+        exponent *= -_REACH / len(self.centre)
         return np.exp(exponent, out=exponent)
+
+    def _rebuild(self) -> None:
+        self._used = np.flatnonzero(self.spread != np.inf)
+        self._cells = self.cells.take(self._used, axis=1)
 
     def _check_state(self) -> None:
         require(self.centre.shape == self.spread.shape == (self.cells.shape[1], 1), "cells")

@@ -14,6 +14,7 @@ _SEARCH_ROWS = 6_000
 _FEWEST_SEARCH_ROWS = 50
 _FOREST_TREES = 32
 _CELL_ROWS = 12_000
+_CELL_FEATURES, _TELLING_ROWS = 256, 1_000
 _VOTE_SCALE = 6.0  # brings the cells' votes near the scale of log odds
 
 
@@ -53,9 +54,18 @@ class Lineage(Storable):
         growth = Growth(16, tries, 0.0, leaf - 1, leaf)
         self.forest.grow(self._features, targets, self._margins, _FOREST_TREES, growth, rng)
         some = rng.permutation(len(codes))[:_CELL_ROWS]
-        self.cells = KernelCells(
-            self._features.take(some, axis=1), targets[:, some], 1 / shares[codes[some]], rng
-        )
+        features, rarity = self._features.take(some, axis=1), 1 / shares[codes[some]]
+        used = self._most_telling(features[:, :_TELLING_ROWS])
+        self.cells = KernelCells(features, targets[:, some], rarity, used, rng)
+
+    def _most_telling(self, features: np.ndarray) -> np.ndarray:
+        """The features that move the forest most. Any more would only blur the cells' distances."""
+        if len(features) <= _CELL_FEATURES:
+            return np.arange(len(features))
+        features = np.ascontiguousarray(features)
+        moves = (self.forest.credit(features, output) for output in range(len(self.start)))
+        sizes = sum(np.abs(move).sum(axis=1) for move in moves)
+        return np.sort(np.argsort(-np.asarray(sizes), kind="stable")[:_CELL_FEATURES])
 
     def _search(
         self, columns: np.ndarray, usable: np.ndarray, folds: np.ndarray, most: int, rounds: int
@@ -68,7 +78,7 @@ class Lineage(Storable):
         for searches_left in range(_SEARCHES, 0, -1):
             features = self.features(columns)
             scouts.grow(features, self._targets, margins, STAGE, self._growth, self._rng)
-            fill_slopes(self._targets, margins, pull, weight)
+            fill_slopes(self._targets, np.exp(margins), pull, weight)
             some = self._rng.permutation(len(folds))[:_SEARCH_ROWS]
             rows = columns.take(some, axis=1), usable, pull.take(some, axis=1), weight[some]
             count = (most - len(self.genes)) // searches_left

@@ -130,9 +130,40 @@ def _unseen(fresh: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 def _unlike(values: np.ndarray) -> np.ndarray:
     """Suppression: drop each receptor that ranks rows much as a better one does."""
-    ranks = values.argsort(axis=1).argsort(axis=1)
-    alike = np.abs(np.atleast_2d(np.corrcoef(ranks))) > _ALIKE
+    ranks = _centred_ranks(values)
+    alike = np.abs(ranks @ ranks.T) > _ALIKE * (ranks[0] @ ranks[0])
     return np.flatnonzero(~np.tril(alike, -1).any(axis=1))
+
+
+@kernel
+def _centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Each row's ranks less their mean. Ties go in order, and empty cells last."""
+    ranks, size = np.empty(values.shape, np.float32), values.shape[1]
+    taken = np.empty(size, np.int32)
+    for row in range(len(values)):
+        own, taken[:] = values[row], 0
+        n_filled = _count_filled(own)
+        for at in range(size):
+            below = np.uintp(_count_below(own, own[at]) if own[at] == own[at] else n_filled)
+            ranks[row, at] = below + taken[below] - (size - 1) / 2
+            taken[below] += 1
+    return ranks
+
+
+@inner_kernel
+def _count_filled(values: np.ndarray) -> int:
+    count = 0
+    for at in range(len(values)):
+        count += values[at] == values[at]
+    return count
+
+
+@inner_kernel
+def _count_below(values: np.ndarray, bound: float) -> int:
+    count = np.int32(0)  # of the width of the values, so that vectors stay full
+    for at in range(len(values)):
+        count = np.int32(count + (values[at] < bound))
+    return int(count)
 
 
 @kernel
@@ -184,9 +215,9 @@ def _affinities(
             sample[place] = values[edge_rows[place]]
         _find_edges(sample, edges)
         for row in range(n_rows):
-            n_passed = 0
+            n_passed = np.uint32(0)
             for edge in range(_BINS):
-                n_passed += values[row] >= edges[edge]
+                n_passed = np.uint32(n_passed + np.uint32(values[row] >= edges[edge]))
             slots[row] = 2 * (n_passed * n_folds + folds[row])
         sums[:] = 0
         for pair in range(len(amounts)):
@@ -203,13 +234,9 @@ def _find_edges(sample: np.ndarray, edges: np.ndarray) -> None:
     """The least value of each bin, of like counts. A bin that ties leave empty starts at inf."""
     for edge in range(_BINS):
         edges[edge] = np.inf if edge else -np.inf
-    n_filled = 0
+    n_filled = _count_filled(sample)
     for place in range(len(sample)):
-        n_filled += sample[place] == sample[place]
-    for place in range(len(sample)):
-        below = np.int32(0)
-        for other in range(len(sample)):
-            below = np.int32(below + (sample[other] < sample[place]))
+        below = _count_below(sample, sample[place])
         edge = int(np.uint32(below * _BINS) // np.uint32(max(n_filled, 1)))
         if edge:
             edges[edge] = min(edges[edge], sample[place])

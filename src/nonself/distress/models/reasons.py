@@ -66,7 +66,7 @@ def rank_figures(
         columns = np.flatnonzero(themes == theme)
         leader = sizes[:, columns].argmax(axis=1)[:, None] == np.arange(len(columns))
         sizes[:, columns] = leader * sizes[:, columns].sum(axis=1, keepdims=True)
-    order = np.argsort(-sizes, axis=1, kind="stable")[:, :top]
+    order = _greatest(sizes, top)
     sizes, seen, signs = (np.take_along_axis(a, order, axis=1) for a in (sizes, values, pushes))
     counts = (sizes > _SLIVER * sizes[:, :1]).sum(axis=1).tolist()
     labels, decode = features.labels, features.decode
@@ -79,6 +79,15 @@ def rank_figures(
         ]
         for places, cells, ways, count in lines
     ]
+
+
+def _greatest(sizes: np.ndarray, top: int) -> np.ndarray:
+    """The columns of each row's `top` sizes, greatest first, with no sort of a wide row."""
+    sizes, order = sizes.copy(), np.empty(sizes[:, :top].shape, np.intp)
+    for places in order.T:
+        places[:] = sizes.argmax(axis=1)
+        sizes[np.arange(len(sizes)), places] = -np.inf
+    return order
 
 
 def tell_gaps(
@@ -116,10 +125,9 @@ def _gaps(
         for code, text in enumerate(why.texts):
             holds = flags.setdefault(text, np.zeros(len(values), dtype=bool))
             holds[rows[why.codes == code]] = True
-    others = list(columns[len(figures) :])
-    empty = np.isnan(values[:, others])
-    for at in np.flatnonzero(empty.any(axis=0)):
-        flags[f"lacks {names[others[at]]}"] = empty[:, at]
+    empty = np.isnan(values)
+    for at in np.intersect1d(columns[len(figures) :], np.flatnonzero(empty.any(axis=0))):
+        flags[f"lacks {names[at]}"] = empty[:, at]
     return Worded.from_flags(flags, len(values), _in_short)
 
 
