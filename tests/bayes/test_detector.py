@@ -4,6 +4,7 @@ import pytest
 
 from nonself.bayes import NetworkDetector
 from nonself.bayes.structure import learn_parents
+from nonself.bayes.surprise import ColumnScale, flatten, inspect
 
 CURRENCIES = {"Norway": "krone", "Japan": "yen", "Peru": "sol", "India": "rupee"}
 
@@ -65,3 +66,15 @@ def test_few_candidates_find_the_pairs_of_a_table():
     parents = learn_parents(codes, [3] * 12, 2, 1_000, n_candidates=1)
     arcs = sorted(sorted((tail, head)) for head, tails in enumerate(parents) for tail in tails)
     assert arcs == [[at, at + 6] for at in range(6)]
+
+
+def test_a_column_with_very_many_children_is_judged_by_them_all():
+    """The product of their chances is below the smallest float."""
+    scale = ColumnScale(np.arange(2.0), np.arange(2), np.zeros(2), np.arange(2.0), 0.0, 0.0)
+    child = np.array([[1e-6, 1 - 1e-6], [1.01e-6, 1 - 1.01e-6]])
+    net = flatten([scale] * 81, [[]] + [[0]] * 80, [np.full(2, 0.5)] + [child] * 80)
+    rows = np.zeros((2, 81))
+    rows[1, 0] = np.nan
+    surprises, expected, _ = inspect(rows, net, True)
+    assert surprises[0, 0] == pytest.approx(np.log1p(1.01**80))
+    assert expected[1, 0] == 1

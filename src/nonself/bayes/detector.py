@@ -39,6 +39,7 @@ class NetworkDetector(BaseDetector):
     """
 
     _saved = Saved("network-detector", "scales_ parents_ tables_")
+    _block_cells = 1 << 17  # its work arrays then stay in cache
 
     def __init__(
         self,

@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.bayes.states import EMPTY, ColumnStates
-from nonself.kernels.compiling import kernel
+from nonself.kernels import lanes
+from nonself.kernels.compiling import inner_kernel, kernel
 from nonself.kernels.guides import narrow
 from nonself.persist.archive import Saved, Storable, require
 
 _TAIL = 0.1
+_LANES = 8
+_TINY, _SAFE_FACTORS = 1e-100, 8  # so many more chances do not take such odds to 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,11 @@ def learn_scale(column: np.ndarray, states: ColumnStates) -> ColumnScale:
 
 
 class FlatNetwork(NamedTuple):
-    """Scales and tables in flat arrays. Column j owns `starts[j]` up to `starts[j + 1]`."""
+    """Scales and tables in flat arrays. Column j owns `starts[j]` up to `starts[j + 1]`.
+
+    A column has a link for each table that it is in, its own first. Each link has a copy of that
+    table in `chances`, with the column's states side by side, and lists the table's other members.
+    """
 
     knot_starts: np.ndarray
     knots: np.ndarray
@@ -78,11 +85,13 @@ class FlatNetwork(NamedTuple):
     spreads: np.ndarray
     sizes: np.ndarray
     commonest: np.ndarray
-    table_starts: np.ndarray
-    chances: np.ndarray
-    link_starts: np.ndarray  # a link for each table that the column is in, its own first
+    link_starts: np.ndarray
     link_tables: np.ndarray
-    link_strides: np.ndarray
+    chance_starts: np.ndarray
+    chances: np.ndarray
+    member_starts: np.ndarray
+    members: np.ndarray
+    strides: np.ndarray
 
 
 def flatten(
@@ -90,14 +99,22 @@ def flatten(
 ) -> FlatNetwork:
     """Lay a network out for the kernel, checking all that it relies on."""
     sizes = [len(scale.typical) for scale in scales]
-    links = [[(node, 1)] for node in range(len(scales))]
+    links = [[node] for node in range(len(scales))]
     for node, (above, table, _) in enumerate(zip(parents, tables, scales, strict=True)):
         require(min(above, default=0) >= 0 and len({*above, node}) > len(above), "arcs")
         require(table.shape == tuple(sizes[member] for member in (*above, node)), "table")
         require(((table > 0) & (table <= 1)).all(), "probabilities")
-        for axis, parent in enumerate(above):
-            links[parent].append((node, math.prod(table.shape[axis + 1 :])))
-    pairs = np.concatenate(links)
+        for parent in above:
+            links[parent].append(node)
+    copies, members, strides = [], [], []
+    for column, nodes in enumerate(links):
+        for node in nodes:
+            family = [*parents[node], node]
+            copy = np.moveaxis(tables[node], family.index(column), -1)
+            copies.append(copy.ravel())
+            members.append([member for member in family if member != column])
+            strides += [math.prod(copy.shape[axis:]) for axis in range(1, copy.ndim)]
+    require(sum(map(len, copies)) < 2**31, "tables")
     return FlatNetwork(
         np.cumsum([0, *(len(scale.knots) for scale in scales)]),
         np.concatenate([scale.knots for scale in scales], dtype=np.float64),
@@ -107,11 +124,13 @@ def flatten(
         np.array([float(scale.spread) for scale in scales]),
         np.array(sizes),
         np.array([table.reshape(-1, table.shape[-1]).sum(axis=0).argmax() for table in tables]),
-        np.cumsum([0, *(table.size for table in tables)]),
-        np.concatenate([table.ravel() for table in tables], dtype=np.float64),
         np.cumsum([0, *map(len, links)]),
-        pairs[:, 0].copy(),
-        pairs[:, 1].copy(),
+        np.concatenate(links),
+        np.cumsum([0, *map(len, copies)]),
+        np.concatenate([*copies, np.ones(_LANES)], dtype=np.float64),  # a vector may overshoot
+        np.cumsum([0, *map(len, members)]),
+        np.array([member for some in members for member in some], dtype=np.intp),
+        np.array(strides, dtype=np.intp),
     )
 
 
@@ -126,59 +145,92 @@ def inspect(
     """
     n_rows, width = values.shape
     codes, surprises = _locate(values, net)
-    chances, tables, strides = net.chances, net.link_tables, net.link_strides
+    chances, tables = net.chances, net.link_tables
     expected = np.zeros((n_rows * explain, width), dtype=np.intp)
     objectors = np.zeros((n_rows * explain, width), dtype=np.intp)
-    places, odds = np.empty((width, n_rows), dtype=np.intp), np.empty(net.sizes.max())
-    # A column at a time, so that its tables stay in cache and its loops keep their lengths.
+    states, n_gaps = np.empty_like(codes), np.zeros(width, np.intp)
     for column in range(width):
-        places[column] = net.table_starts[column]
-    for column in range(width):
-        own, commonest = codes[column], net.commonest[column]
-        for link in range(net.link_starts[column], net.link_starts[column + 1]):
-            placed, stride = places[tables[link]], strides[link]
-            for row in range(n_rows):
-                placed[row] += stride * (own[row] if own[row] != EMPTY else commonest)
+        own, commonest, count = codes[column], np.int32(net.commonest[column]), 0
+        for row in range(n_rows):
+            states[column, row] = own[row] if own[row] != EMPTY else commonest
+            count += own[row] == EMPTY
+        n_gaps[column] = count
+    firsts = np.empty((np.diff(net.link_starts).max(), n_rows), np.uint32)
+    odds = np.empty(net.sizes.max() + _LANES)
     # Unknown cells first: each takes its likeliest state, for the others to be judged by.
+    # A column at a time, so that its tables stay in cache and its loops keep their lengths.
     for turn in range(2 * width):
         column, known = turn % width, turn >= width
-        own, size, commonest = codes[column], net.sizes[column], net.commonest[column]
-        start, stop = np.uintp(net.link_starts[column]), np.uintp(net.link_starts[column + 1])
-        has_parents = net.table_starts[column + 1] - net.table_starts[column] > size
+        if not (known or n_gaps[column]):
+            continue
+        own, size, start = codes[column], net.sizes[column], net.link_starts[column]
+        n_links = net.link_starts[column + 1] - start
+        has_parents = net.member_starts[start + 1] > net.member_starts[start]
+        for link in range(n_links):
+            _find_lines(net, start + link, states, firsts[link])
         for row in range(n_rows):
             if (own[row] != EMPTY) != known:
                 continue
-            seen, end, total = own[row] if known else commonest, stop, 1.0
-            for link in range(start, end):
-                first = places[np.uintp(tables[link]), row] - strides[link] * seen
-                scale, total = (1e100 if total < 1e-100 else 1.0), 0.0
-                for state in range(size):
-                    chance = scale * chances[np.uintp(first + strides[link] * state)]
-                    odds[state] = chance if link == start else odds[state] * chance
-                    total += odds[state]
+            seen, end = np.uintp(states[column, row]), n_links
+            total = _multiply(chances, firsts, row, n_links, size, odds)
             if known:
-                given_all, given_parents = odds[seen] / total, chances[places[column, row]]
+                given_all, given_parents = odds[seen] / total, chances[firsts[0, row] + seen]
                 surprises[row, column] -= math.log(max(min(given_all, given_parents), 1e-300))
                 if not explain:
                     continue
                 if given_parents < given_all:
-                    end = start + np.uintp(1)
-                    for state in range(size):
-                        odds[state] = chances[places[column, row] - seen + state]
+                    end = 1
+                    _multiply(chances, firsts, row, end, size, odds)
             best = 0
             for state in range(size):
                 best = state if odds[state] > odds[best] else best
             strongest, objector = 1.0, -1
-            for link in range(start, end):
-                place, step = places[tables[link], row], strides[link] * (best - seen)
-                has_context = tables[link] != column or has_parents
-                if not known:
-                    places[tables[link], row] += step
-                elif has_context and chances[place + step] > strongest * chances[place]:
-                    strongest, objector = chances[place + step] / chances[place], tables[link]
+            for link in range(0 if has_parents else 1, end if known else 0):
+                first = firsts[link, row]
+                likeliest, actual = chances[first + np.uintp(best)], chances[first + seen]
+                if likeliest > strongest * actual:
+                    strongest, objector = likeliest / actual, tables[start + link]
+            if not known:
+                states[column, row] = best
             if explain:
                 expected[row, column], objectors[row, column] = best, objector
     return surprises, expected, objectors
+
+
+@inner_kernel
+def _find_lines(net: FlatNetwork, link: int, states: np.ndarray, firsts: np.ndarray) -> None:
+    """For each row, where a link has the chances that go with the other members' `states`."""
+    start = net.chance_starts[link]
+    for row in range(len(firsts)):
+        firsts[row] = start
+    for at in range(net.member_starts[link], net.member_starts[link + 1]):
+        theirs, stride = states[net.members[at]], np.uint32(net.strides[at])
+        for row in range(len(firsts)):
+            firsts[row] += np.uint32(stride * np.uint32(theirs[row]))
+
+
+@inner_kernel
+def _multiply(
+    chances: np.ndarray, firsts: np.ndarray, row: int, n_links: int, size: int, odds: np.ndarray
+) -> float:
+    """Fill `odds` in proportion to the product of a row's lines, and give their sum."""
+    total, start = 1.0, 0
+    while start < n_links:
+        end, state = min(start + _SAFE_FACTORS, n_links), 0
+        while state < size:
+            product = lanes.load(chances, np.intp(firsts[start, row]) + state, _LANES)
+            if start:
+                scale = lanes.repeat_like(1 / _TINY if total < _TINY else 1.0, product)
+                product = lanes.load(odds, state, _LANES) * (scale * product)
+            for link in range(start + 1, end):
+                first = np.intp(firsts[np.uintp(link), row])
+                product = product * lanes.load(chances, first + state, _LANES)
+            lanes.store(odds, state, product)
+            state += _LANES
+        total, start = 0.0, end
+        for at in range(size):
+            total += odds[at]
+    return total
 
 
 @kernel
