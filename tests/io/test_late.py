@@ -51,7 +51,9 @@ def test_the_input_waits_on_disk_only_where_it_cannot_be_read_again(tmp_path, st
     io.write_table(TABLE, source := tmp_path / f"in.{of}")
     double(source, tmp_path / f"out.{to}")
     is_read_again = of in ("parquet", to)
-    assert any("é300".encode() in content for content in stored) != is_read_again
+    frames = [pl.read_ipc(content) for content in stored if content.startswith(b"ARROW")]
+    cells = [cell for frame in frames for row in frame.rows() for cell in row]
+    assert ("é300" in cells or "é300".encode() in b"".join(stored)) != is_read_again
 
 
 def test_a_file_that_has_only_grown_is_still_good(tmp_path):

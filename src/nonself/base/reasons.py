@@ -7,6 +7,8 @@ import numpy as np
 
 from nonself.data.schema import UNSEEN, Schema
 
+_DIGITS = [f".{digits}g" for digits in range(18)]
+
 
 class Reason(NamedTuple):
     """One column that drove a score. None is an empty cell; `share` is its part of the blame."""
@@ -49,7 +51,8 @@ def spell(value: float | str | None, digits: int = 4) -> str:
         return "empty"
     if isinstance(value, str):
         return value
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    text = format(value, _DIGITS[digits])
+    return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text
 
 
 def join_reasons(reasons: Sequence[object]) -> str:

@@ -24,6 +24,15 @@ def label_key(label: Any) -> str:
     return _TRUTHS.get(key, key)
 
 
+def find_others(labels: np.ndarray, usual: str) -> np.ndarray:
+    """The positions of the labels that are not the `usual` one, which nearly all are."""
+    if labels.dtype != object:
+        return np.flatnonzero(labels != usual)
+    # The bytes of such an array are addresses, which compare ten times as fast as the objects.
+    places = np.flatnonzero(np.frombuffer(labels.tobytes(), np.uintp) != id(usual))
+    return places[labels[places] != usual]
+
+
 def is_missing(text: str | None) -> bool:
     return text is None or text.casefold() in MISSING_WORDS
 

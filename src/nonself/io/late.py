@@ -40,7 +40,7 @@ def late_writer(
 
         def keep(rows: Rows) -> None:
             own = rows.frame[:, rows.n_repeated if rows.again else 0 : -1]
-            waiting.put(own)
+            waiting.put_frame(own)
             waiting.put(rows.lines, rows.place)
             # The names and types of one batch nearly always serve for the next.
             head = Rows(rows.names, rows.frame.clear(), again=rows.again)

@@ -210,7 +210,7 @@ def _check_ratio(n_unpacked: int, n_packed: int) -> None:
 def _chunk_size(first: bytes) -> int:
     """Each block has a fixed cost, which takes many rows to repay."""
     wanted = _CHUNK_LINES * len(first) // (1 + first.count(b"\n"))
-    return min(max(wanted, CHUNK_BYTES // 4), CHUNK_BYTES * 4)
+    return min(max(wanted, CHUNK_BYTES // 4), CHUNK_BYTES * 7)
 
 
 def _to_line_end(file: Any, size: int) -> int:

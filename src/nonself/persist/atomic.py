@@ -50,6 +50,8 @@ def _flushing(draft: Path) -> Iterator[None]:
     def flush() -> None:
         while not is_done.wait(_FLUSH_SECONDS):
             os.fsync(file.fileno())
+            if hasattr(os, "posix_fadvise"):  # the same memory then serves for what follows
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     is_done = threading.Event()
     with draft.open("r+b") as file, ThreadPoolExecutor(1) as pool:

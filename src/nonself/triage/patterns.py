@@ -11,6 +11,7 @@ from nonself.base.detector import NORMAL, UNKNOWN
 from nonself.base.kinds import HasLandmarks
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_count
+from nonself.data.labels import find_others
 from nonself.data.schema import Schema
 from nonself.stats.sampling import Lottery
 from nonself.triage.conditions import spell_rule
@@ -102,7 +103,7 @@ class Patterns(Sequence[Pattern]):
         assessed = _as_assessed(assessed, len(frame))
         numbers = np.zeros(len(frame), dtype=np.intp)
         if self._rules:
-            alarms = np.flatnonzero(assessed["verdict"] != NORMAL)
+            alarms = find_others(assessed["verdict"], NORMAL)
             numbers[alarms] = self.match(read_traits(self._schema, frame, assessed, alarms))
         return numbers
 
@@ -132,9 +133,9 @@ class PatternFinder:
         assessed = _as_assessed(assessed, len(frame))
         rows = np.arange(len(frame)) + self._n_rows if rows is None else np.asarray(rows)
         self._n_rows += len(frame)
-        is_normal = assessed["verdict"] == NORMAL
-        for drawn, offered in (self._alarms, ~is_normal), (self._normal, is_normal):
-            drawn.add(frame, assessed | {"row": rows}, np.flatnonzero(offered))
+        alarms = find_others(assessed["verdict"], NORMAL)
+        self._alarms.add(frame, assessed | {"row": rows}, alarms)
+        self._normal.add(frame, assessed | {"row": rows}, np.delete(np.arange(len(frame)), alarms))
 
     def patterns(self, most: int = MOST_PATTERNS) -> Patterns:
         """At most `most` patterns of the alarms so far."""

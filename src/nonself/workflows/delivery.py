@@ -11,6 +11,7 @@ import polars as pl
 from nonself import io
 from nonself.base.detector import NORMAL
 from nonself.checks.errors import InputError
+from nonself.data.labels import find_others
 from nonself.io.late import late_writer
 from nonself.io.waiting import Waiting
 from nonself.triage.traits import read_traits
@@ -113,8 +114,8 @@ class Delivery:
             late_writer(layout.output, layout.like, patterns) as write,
         ):
             for frame, assessed in batches:
-                alarms = np.flatnonzero(assessed["verdict"] != NORMAL)
+                alarms = find_others(assessed["verdict"], NORMAL)
                 traits = read_traits(schema, found.visible(frame), assessed, alarms)
-                waiting.put(traits.with_columns(row=alarms))
+                waiting.put_frame(traits.with_columns(row=alarms))
                 heights.append(frame.height)
                 write(layout.rows(frame, assessed))

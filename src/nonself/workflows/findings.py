@@ -10,6 +10,7 @@ import polars as pl
 
 from nonself.base.detector import NORMAL
 from nonself.base.kinds import Updatable
+from nonself.data.labels import find_others
 from nonself.detectors import ordered
 from nonself.stats.chance import AlarmCount
 from nonself.stats.pool import Pool
@@ -172,7 +173,7 @@ class Findings:
         return summary
 
     def _add_alarms(self, frame: pl.DataFrame, assessed: Assessed) -> None:
-        alarms = np.flatnonzero(assessed["verdict"] != NORMAL)
+        alarms = find_others(assessed["verdict"], NORMAL)
         self.verdicts[NORMAL] += frame.height - len(alarms)
         self.verdicts.update(assessed["verdict"][alarms].tolist())
         if not self.is_estimate:

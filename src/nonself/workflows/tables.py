@@ -9,7 +9,7 @@ import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
-from nonself.data.labels import is_missing, spell_labels
+from nonself.data.labels import find_others, is_missing, spell_labels
 from nonself.data.schema import locate_columns
 
 _NUMBERINGS = ("incident", "pattern")  # from 1, and 0 for none
@@ -82,13 +82,12 @@ def as_column(name: str, cells: Any) -> pl.Series:
 
 
 def _from_objects(name: str, cells: np.ndarray) -> pl.Series:
-    places = np.arange(len(cells))
+    places = np.arange(len(cells), dtype=np.uint32)
     if len(cells) and isinstance(cells[0], str):
         # Most rows are normal, with one verdict and no reason, which is then converted only once.
-        is_own = cells != cells[:1]
-        is_own[0] = True
-        cells, places = cells[is_own], np.cumsum(is_own, dtype=np.uint32) * is_own
-        places -= is_own
+        own = np.append(0, find_others(cells, cells[0]))
+        cells, places = cells[own], np.zeros_like(places)
+        places[own] = np.arange(len(own))
     column = pl.Series(name, cells.tolist(), dtype=None if len(cells) else pl.String, strict=False)
     # A CSV file would spell empty text as two quotes.
     return (column.replace("", None) if column.dtype == pl.String else column).gather(places)

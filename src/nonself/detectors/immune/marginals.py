@@ -1,6 +1,6 @@
 """What each column says by itself: every column's profile, and the compiled look-up in them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -29,6 +29,9 @@ _ROUNDING = 2.0**-23  # a value that went through float32 is still the same valu
 _FARTHEST = 1e12
 _POINT_GAIN = 4.0  # so that just past the range a point moves as fast as its value does
 _COLUMNS_AT_ONCE = 8
+WIDE = 256
+# Fewer repeats make no value a surprise: at least none that stands out among many columns.
+_LEAST_REPEATS, _LEAST_REPEATS_IF_WIDE = 0.2, 0.6
 
 
 class Marginals(Storable):
@@ -47,11 +50,13 @@ class Marginals(Storable):
     ) -> None:
         """Learn from `rows` of `values`. The `silent` columns give no evidence."""
         never, profiles, n_empty = _NEVER / len(is_category), [], np.zeros(len(is_category))
+        least_repeats = _LEAST_REPEATS if len(is_category) <= WIDE else _LEAST_REPEATS_IF_WIDE
+        of_numbers = partial(profile_numbers, least_repeats=least_repeats)
         for first in range(0, len(is_category), _COLUMNS_AT_ONCE):
             block = np.ascontiguousarray(values[rows, first : first + _COLUMNS_AT_ONCE].T)
             for column, cells in enumerate(block, first):
                 n_empty[column] = np.count_nonzero(cells != cells)
-                learn = profile_categories if is_category[column] else profile_numbers
+                learn = profile_categories if is_category[column] else of_numbers
                 profiles.append(learn(cells[:0] if column in silent else cells, never))
         self.starts = np.cumsum([0] + [len(profile.knots) for profile in profiles])
         self.knots = np.concatenate([profile.knots for profile in profiles])

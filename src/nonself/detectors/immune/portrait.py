@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.detectors.immune.dealing import STEP
-from nonself.detectors.immune.marginals import Marginals
+from nonself.detectors.immune.marginals import WIDE, Marginals
 from nonself.detectors.immune.pairings import find_pairings
 from nonself.detectors.immune.profile import LEVEL, POINT, RARITY, SPARSITY
 from nonself.detectors.immune.relations import Relations
@@ -15,7 +15,7 @@ from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
 
 _BLOCK_ROWS, _BLOCK_CELLS = 2_000, 1_000_000
-_MOST_CELLS, _WIDE = 1 << 24, 256  # past this width, more rows cost much and tell little
+_MOST_CELLS = 1 << 24  # in a wide table, more rows cost much and tell little
 _FEWEST_ROWS = 4_000
 _NO_ROWS = np.empty(0, dtype=np.intp)
 _SLOTS, _MOST_SLOTTED = 8, 32
@@ -68,7 +68,7 @@ class Portrait(Storable):
 
         `suspect` rows do not shape the joint view. A `proven` row was a cell before.
         """
-        n_cells_read = _MOST_CELLS * min(1, _WIDE / values.shape[1])
+        n_cells_read = _MOST_CELLS * min(1, WIDE / values.shape[1])
         rows = rows[: max(_FEWEST_ROWS, int(n_cells_read / values.shape[1]))]
         is_trusted = ~np.isin(rows, suspect)
         self.marginals = Marginals(values, np.sort(rows), columns.is_category, columns.silent)

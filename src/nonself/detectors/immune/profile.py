@@ -44,8 +44,11 @@ class _Ranks(NamedTuple):
     top: float  # the surprise of the tail's last place
 
 
-def profile_numbers(cells: np.ndarray, never: float) -> Profile:
-    """`never` is how many rows to reckon with for a kind of cell that no row has had."""
+def profile_numbers(cells: np.ndarray, never: float, least_repeats: float) -> Profile:
+    """`never` is how many rows to reckon with for a kind of cell that no row has had.
+
+    Values are counted one by one only if the share `least_repeats` of the cells are repeats.
+    """
     cells, ends = _sorted_usable(cells), _NO_ENDS.copy()
     if not len(cells):  # nothing is known, so nothing is odd
         return Profile(np.zeros(1), np.array([[np.nan, np.nan, 0, 0]]), ends, 0.0)
@@ -55,7 +58,7 @@ def profile_numbers(cells: np.ndarray, never: float) -> Profile:
         return Profile(values, np.zeros((1, 4)), ends, _rarities(bounds[1:], bounds[1:], never)[1])
 
     ranks, counts = _ranks(len(cells)), _steps(bounds)
-    chosen, gaps = _choose_knots(values, bounds, counts, ranks)
+    chosen, gaps = _choose_knots(values, bounds, counts, ranks, least_repeats)
     rarities, new_rarity = _rarities(counts, counts[chosen], never)
     # A knot in the middle of each wide gap says that nothing lies there.
     middles = values[gaps] / 2 + values[gaps + 1] / 2
@@ -125,7 +128,7 @@ def _rarities(counts: np.ndarray, tabled: np.ndarray, never: float) -> tuple[np.
 
 
 def _choose_knots(
-    values: np.ndarray, bounds: np.ndarray, counts: np.ndarray, ranks: _Ranks
+    values: np.ndarray, bounds: np.ndarray, counts: np.ndarray, ranks: _Ranks, least_repeats: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values that become knots, and those that a wide gap follows."""
     gaps = (values[:-1] - values[1:]).argpartition(min(_GAPS, len(values) - 2))[:_GAPS]
@@ -134,7 +137,7 @@ def _choose_knots(
     common = (counts > 1).nonzero()[0]
     if len(common) > _MOST_COUNTED:
         common = common[np.argpartition(-counts[common], _MOST_COUNTED)[:_MOST_COUNTED]]
-    if counts[common].sum() < 0.2 * bounds[-1]:  # too few repeats to make any value a surprise
+    if counts[common].sum() < least_repeats * bounds[-1]:
         common = common[:0]
     is_knot = np.zeros(len(values), dtype=bool)
     for some in (bounds.searchsorted(ranks.knots, "right") - 1, gaps, gaps + 1, common):
