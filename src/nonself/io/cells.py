@@ -3,22 +3,15 @@
 import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
 from nonself.data.schema import MAX_COLUMNS
+from nonself.io.marks import Lines
 from nonself.io.places import Place
-
-
-class Lines(NamedTuple):
-    """Whole rows of delimited text, and their cells before any was tidied."""
-
-    text: bytes
-    separator: str
-    parsed: pl.DataFrame
 
 
 @dataclass
@@ -32,7 +25,7 @@ class Cells:
     stored : for a column of a workbook that mixes text and numbers, the numbers
     short : the rows that had too few cells, with how many they had
     surveyed : the columns whose text `Kinds.survey` has read, and what each cell could mean
-    lines : the text of just these rows, if the caller may want to copy it
+    lines : if the caller may want to copy it, the text of just these rows, and its untidied cells
     place : where the file holds that very text
     """
 
@@ -41,7 +34,7 @@ class Cells:
     stored: dict[str, pl.Series] = field(default_factory=dict)
     short: dict[int, int] = field(default_factory=dict)
     surveyed: tuple[list[str], pl.DataFrame] | None = None
-    lines: Lines | None = None
+    lines: tuple[Lines, pl.DataFrame] | None = None
     place: Place | None = None
 
     def __len__(self) -> int:

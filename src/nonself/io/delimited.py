@@ -16,8 +16,9 @@ from nonself.io.cells import Cells, check_width, unstack
 from nonself.io.dialect import find_separator, squeezed, with_whole_titles
 from nonself.io.kinds import Kinds
 from nonself.io.layout import HEAD_ROWS, UNNAMED, column_keys, find_header, uneven_row
+from nonself.io.marks import count_byte, is_plain_ascii
 from nonself.io.records import JSON_START, record_blocks
-from nonself.io.regular import count_byte, parse_regular, tidy
+from nonself.io.regular import parse_regular, tidy
 from nonself.io.request import Request
 from nonself.io.sources import Part
 from nonself.io.text import as_utf8
@@ -63,7 +64,7 @@ def _delimited_blocks(
         regular = parse_regular(text[:end], separator, names, kinds, n_rows)
         if regular is not None:
             if regular.lines:
-                regular.place = part.place_of(regular.lines.text)
+                regular.place = part.place_of(regular.lines[0].text)
             yield regular
             n_rows, text = n_rows + len(regular), text[end:]
         while regular is None:
@@ -117,7 +118,8 @@ def _whole_lines(part: Part, request: Request) -> Iterator[bytes]:
     rest = b""
     for chunk in as_utf8(part.chunks(), request.encoding, request.note):
         # Exports of fixed width pad with NULs, and DOS ends a file with Ctrl-Z.
-        for filler in (b"\0", b"\x1a"):
+        is_plain = is_plain_ascii(chunk) and is_plain_ascii(rest)
+        for filler in [b"\x1a"] if is_plain else [b"\0", b"\x1a"]:
             chunk = chunk.replace(filler, b"") if filler in chunk else chunk
         text = rest + chunk
         start = 0
@@ -127,7 +129,7 @@ def _whole_lines(part: Part, request: Request) -> Iterator[bytes]:
         end = text.rfind(b"\n") + 1
         rest = text[end:]
         if end:
-            yield _composed(text[:end])
+            yield text[:end] if is_plain else _composed(text[:end])
     if rest:
         yield _composed(rest)
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from nonself.io.cells import Cells, Lines, stack
+from nonself.io.cells import Cells, stack
 from nonself.io.endings import separator_of
 from nonself.io.formulas import may_need_shield, shield
+from nonself.io.marks import Lines
 from nonself.io.places import Place
-from nonself.io.regular import count_empty_cells, count_outside_text, is_padded, may_be_untidy
+from nonself.io.regular import count_outside_text
 from nonself.io.request import OnBlock, ReadAgain
 
 Text = bytes | memoryview
@@ -66,12 +67,10 @@ class Original:
 
     def _offer(self, first: int, block: Cells, frame: pl.DataFrame) -> None:
         """Hear of the `frame` that was made of `block`, and starts at the row `first`."""
-        if (
-            block.lines
-            and block.lines.separator == self._separator
-            and _is_plain(block.lines, frame)
-        ):
-            self._blocks.append((first, frame.height, block.lines.text, block.place))
+        if block.lines:
+            lines, parsed = block.lines
+            if lines.separator == self._separator and _is_plain(lines, parsed, frame):
+                self._blocks.append((first, frame.height, lines.text, block.place))
 
     def rows(self, frame: pl.DataFrame, scored: pl.DataFrame) -> Rows:
         """The next batch, where `scored` is the `frame` that was read and then more columns."""
@@ -84,28 +83,28 @@ class Original:
         return Rows(names, scored, again=self._again, n_repeated=frame.width)
 
 
-def _is_plain(lines: Lines, frame: pl.DataFrame) -> bool:
+def _is_plain(lines: Lines, parsed: pl.DataFrame, frame: pl.DataFrame) -> bool:
     """Whether the lines say what `frame` does to any reader, and hold no formula."""
-    text, separator, parsed = lines
-    if count_outside_text(separator, text, parsed) != frame.height * (frame.width - 1):
+    if count_outside_text(lines.separator, lines, parsed) != frame.height * (frame.width - 1):
         return False
     pairs = list(zip(parsed.iter_columns(), frame.iter_columns(), strict=True))
     texts = [pair for pair in pairs if pair[1].dtype == pl.String]
     numbers = [pair for pair in pairs if pair[1].dtype != pl.String]
     return (
-        not is_padded(text, separator)
-        and _are_plain_numbers(lines, numbers)
-        and _are_plain_texts(lines, texts)
+        not lines.is_padded()
+        and _are_plain_numbers(lines, parsed, numbers)
+        and _are_plain_texts(lines, texts, parsed.width)
     )
 
 
-def _are_plain_numbers(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -> bool:
+def _are_plain_numbers(
+    lines: Lines, parsed: pl.DataFrame, pairs: list[tuple[pl.Series, pl.Series]]
+) -> bool:
     """No "$5", "n/a" or "+inf". Each pair is a column as it was parsed and as it was understood."""
-    text, separator, parsed = lines
     n_empty = sum(column.null_count() for column in parsed.iter_columns())
-    if n_empty and n_empty != count_empty_cells(text, separator):
+    if n_empty and n_empty != lines.count_empty_cells():
         return False
-    if (b"f" in text or b"F" in text) and any(column.is_infinite().any() for _, column in pairs):
+    if b"f" in lines.marks.lower() and any(column.is_infinite().any() for _, column in pairs):
         return False
     return all(
         cells.cast(column.dtype, strict=False).equals(column) and cells.count() == column.count()
@@ -114,14 +113,15 @@ def _are_plain_numbers(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -
     )
 
 
-def _are_plain_texts(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]]) -> bool:
+def _are_plain_texts(lines: Lines, pairs: list[tuple[pl.Series, pl.Series]], width: int) -> bool:
     if any(cells.dtype != pl.String for cells, _ in pairs):
         return False
     if not pairs:
         return True
-    text, separator, parsed = lines
-    is_mostly_text = 2 * len(pairs) > parsed.width  # or a look at the lines would save nothing
-    if is_mostly_text and not (may_be_untidy(text, separator) or may_need_shield(text, separator)):
+    is_mostly_text = 2 * len(pairs) > width  # or a look at the lines would save nothing
+    if is_mostly_text and not (
+        lines.may_be_untidy() or may_need_shield(lines.text, lines.separator)
+    ):
         return True
     written, meant = (stack(side) for side in zip(*pairs, strict=True))
     return written.equals(pl.select(shield(pl.lit(meant))).to_series())

@@ -140,7 +140,7 @@ def _survey(
         kinds.survey(block)
         size += _SURVEYED_CELL_BYTES * (block.surveyed[1].height if block.surveyed else 0)
         size += 0 if is_kept else int(block.frame.estimated_size())
-        size += len(block.lines.text) if block.lines else 0
+        size += len(block.lines[0].text) if block.lines else 0
         kept.append((part, block))
         if size > _KEPT_BYTES:
             if request.early:

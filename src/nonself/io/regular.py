@@ -5,17 +5,16 @@ and one that fails goes to the `csv` module, which is slower but can say which r
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nonself.io.cells import Cells, Lines, empty_rows, stack, unstack
+from nonself.io.cells import Cells, empty_rows, stack, unstack
 from nonself.io.formulas import unshield
 from nonself.io.kinds import Kinds
+from nonself.io.marks import Lines, count_byte, pieces
 
-_PIECE_BYTES = 256 << 10
 _LONGEST_WHOLE = 40  # digits: a longer word was never parsed as a whole number
 
 
@@ -23,19 +22,18 @@ def parse_regular(
     text: bytes, separator: str, names: list[str], kinds: Kinds, n_before: int
 ) -> Cells | None:
     """A row for each row of `text`, blank ones too. None if any is uneven or has a stray quote."""
-    if not text or (b'"' in text and not _quotes_enclose_cells(text, separator)):
+    body = Lines(text.lstrip(b"\n"), separator)  # Polars takes the width from the first line
+    if not text or (b'"' in body.marks and not _quotes_enclose_cells(text, separator)):
         return None
-    body = text.lstrip(b"\n")  # Polars takes the width from the first line
-    parsed = _read_csv(body, separator, names, kinds)
+    parsed = _read_csv(body, names, kinds)
     if parsed is None:
         return None
-    is_untidy = pl.String in parsed.dtypes and may_be_untidy(body, separator)
-    frame = tidy(parsed) if is_untidy else parsed
-    if body is not text:
-        frame = pl.concat([frame.clear(len(text) - len(body)), frame])
+    frame = tidy(parsed) if pl.String in parsed.dtypes and body.may_be_untidy() else parsed
+    if n_blank := len(text) - len(body.text):
+        frame = pl.concat([frame.clear(n_blank), frame])
     block = Cells(kinds.without_groups(frame), np.arange(frame.height) + n_before + 1)
-    if kinds.request.on_block and not kinds.has_decimal_commas:
-        block.lines = Lines(text, separator, parsed)
+    if kinds.request.on_block and not (n_blank or kinds.has_decimal_commas):
+        block.lines = body, parsed
     return block
 
 
@@ -46,25 +44,9 @@ def tidy(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(unstack(cells.set(cells == "", None), [text.name for text in texts]))
 
 
-def may_be_untidy(text: bytes, separator: str) -> bool:
-    return not text.isascii() or b'"' in text or b"'" in text or is_padded(text, separator)
-
-
-def is_padded(text: bytes, separator: str) -> bool:
-    """Whether some cell may have white space around it."""
-    if separator != "\t" and b"\t" in text:
-        return True
-    if separator == " " or b" " not in text:
-        return False
-    for codes in _pieces(text):
-        is_space, is_edge = codes == ord(" "), (codes == ord(separator)) | (codes == ord("\n"))
-        if (is_space[1:] & is_edge[:-1]).any() or (is_space[:-1] & is_edge[1:]).any():
-            return True
-    return text.startswith(b" ")
-
-
-def _read_csv(text: bytes, separator: str, names: list[str], kinds: Kinds) -> pl.DataFrame | None:
+def _read_csv(lines: Lines, names: list[str], kinds: Kinds) -> pl.DataFrame | None:
     """Parse with numbers where that loses nothing, and else with text for a closer look."""
+    text, separator = lines.text, lines.separator
     mark = "," if separator != "," and kinds.has_decimal_commas else "."
     plain = kinds.plain_types(names, mark)
     fractions = {name: dtype for name, dtype in plain.items() if dtype != pl.Int64}
@@ -84,21 +66,21 @@ def _read_csv(text: bytes, separator: str, names: list[str], kinds: Kinds) -> pl
             continue
         if kinds.request.numbers is None and _has_lost_codes(text, separator, frame):
             continue
-        if types and (b"n" in text or b"N" in text):
+        if types and b"n" in lines.marks.lower():
             frame = _without_nan(frame)
         n_blank = 0
         if frame[names[-1]].null_count():  # as in a short row
-            n_blank = _count_blank_lines(text)
+            n_blank = lines.count_blank()
             if n_blank and _has_blank_line_in_a_cell(frame):
                 return None
-            n_separators = count_outside_text(separator, text, frame)
+            n_separators = count_outside_text(separator, lines, frame)
             if n_separators != (frame.height - n_blank) * (len(names) - 1):
                 return None
         # A row of "n/a" is data and an empty row is not, but as numbers they look the same.
         if types and len(empty_rows(frame)) > n_blank:
             continue
         # Polars reads 1.234 as a fraction even where the decimal mark is a comma.
-        if not (types and mark == "," and count_outside_text(".", text, frame)):
+        if not (types and mark == "," and count_outside_text(".", lines, frame)):
             return frame
     return None
 
@@ -109,45 +91,16 @@ def _without_nan(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(holed) if holed else frame
 
 
-def _pieces(text: bytes) -> Iterator[np.ndarray]:
-    """Whole lines, few enough to stay in the processor's cache over several passes."""
-    start = 0
-    while start < len(text):
-        end = text.find(b"\n", start + _PIECE_BYTES) + 1 or len(text)
-        yield np.frombuffer(text, np.uint8, end - start, start)
-        start = end
-
-
-def _count_blank_lines(text: bytes) -> int:
-    return _count_empty(codes == ord("\n") for codes in _pieces(text))
-
-
-def count_empty_cells(text: bytes, separator: str) -> int:
-    edges = ((codes == ord(separator)) | (codes == ord("\n")) for codes in _pieces(text))
-    return _count_empty(edges)
-
-
-def _count_empty(ends: Iterator[np.ndarray]) -> int:
-    return sum(int(is_end[0] + np.count_nonzero(is_end[1:] & is_end[:-1])) for is_end in ends)
-
-
 def _has_blank_line_in_a_cell(frame: pl.DataFrame) -> bool:
     texts = (column for column in frame.iter_columns() if column.dtype == pl.String)
     return any(column.str.contains("\n\n", literal=True).any() for column in texts)
 
 
-def count_byte(character: str, text: bytes) -> int:
-    """Several times faster than `bytes.count`."""
-    if character.encode() not in text:
-        return 0
-    return sum(int(np.count_nonzero(codes == ord(character))) for codes in _pieces(text))
-
-
-def count_outside_text(character: str, text: bytes, frame: pl.DataFrame) -> int:
-    """How often `character` stands in `text`, other than in the text cells of its `frame`."""
-    total = count_byte(character, text)
+def count_outside_text(character: str, lines: Lines, frame: pl.DataFrame) -> int:
+    """How often `character` stands in `lines`, other than in the text cells of their `frame`."""
+    total = count_byte(character, lines.text)
     texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
-    if total and texts and (character == "." or b'"' in text):
+    if total and texts and (character == "." or b'"' in lines.marks):
         total -= int(stack(texts).str.count_matches(character, literal=True).sum())
     return total
 
@@ -160,7 +113,7 @@ def _has_lost_codes(text: bytes, separator: str, frame: pl.DataFrame) -> bool:
     ends: list[Any] = [end for column in wholes for end in (column.min(), column.max())]
     if any(abs(end or 0) >= 10**15 for end in ends):
         return True
-    n_codes: Any = sum(_count_padded(codes, separator) for codes in _pieces(text))
+    n_codes: Any = sum(_count_padded(codes, separator) for codes in pieces(text))
     if b"+" in text:
         n_codes += _lines(text).str.count_matches(r"\+[0-9]{9}").item()
     texts = [column for column in frame.iter_columns() if column.dtype == pl.String]

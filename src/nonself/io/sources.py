@@ -25,7 +25,7 @@ FilePath = str | os.PathLike[str]
 
 CHUNK_BYTES = 4 << 20
 FIRST_CHUNK_BYTES = 128 << 10  # the first rows are read the slow way, to learn the columns
-_CHUNK_LINES = 100_000
+_CHUNK_LINES, _LONG_LINE = 100_000, 4_000
 _CHUNKS_AHEAD = 2  # the one being parsed, and the next
 MAX_GZIP_RATIO = 500
 _GZIP_ALLOWANCE = 32 << 20  # any file may unpack to this
@@ -209,8 +209,9 @@ def _check_ratio(n_unpacked: int, n_packed: int) -> None:
 
 def _chunk_size(first: bytes) -> int:
     """Each block has a fixed cost, which takes many rows to repay."""
-    wanted = _CHUNK_LINES * len(first) // (1 + first.count(b"\n"))
-    return min(max(wanted, CHUNK_BYTES // 4), CHUNK_BYTES * 7)
+    line = len(first) // (1 + first.count(b"\n"))
+    most = CHUNK_BYTES * (7 if line > _LONG_LINE else 4)
+    return min(max(_CHUNK_LINES * line, CHUNK_BYTES // 4), most)
 
 
 def _to_line_end(file: Any, size: int) -> int:

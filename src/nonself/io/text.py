@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from nonself.checks.errors import InputError
+from nonself.io.marks import is_plain_ascii
 
 MAX_TEXT_BYTES = 256 << 20
 _SMALL_BYTES = 32 << 10
@@ -72,7 +73,7 @@ def _recoded(
     if encoding is None:
         for chunk in chunks:
             start += chunk
-            if start.isascii() and b"\0" not in start:  # which says nothing yet of the rest
+            if is_plain_ascii(start):  # which says nothing yet of the rest
                 yield start
                 start = b""
             elif start[-1] < 0x80 or len(start) > len(chunk):  # or a letter may be cut in two

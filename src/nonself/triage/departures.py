@@ -36,7 +36,7 @@ def measure(alarms: pl.DataFrame, normal: pl.DataFrame, reasons: np.ndarray) -> 
     """Columns in which the alarms are spread as the `normal` rows are fade out."""
     both, n_alarms = pl.concat([alarms, normal]), len(alarms)
     cells = both.drop(VERDICT, CAUSE)
-    unlike = {one.name: _unlikeness(_bins(one, n_alarms), n_alarms) for one in cells}
+    unlike = {one.name: _unlikeness(*_codes(one, n_alarms), n_alarms) for one in cells}
     names = sorted(unlike, key=lambda name: -unlike[name])[:_MOST_COLUMNS]
     weights = {VERDICT: _VERDICT_WEIGHT}
     weights |= {name: min(unlike[name] / _CLEARLY_UNLIKE, 1) ** 0.5 for name in names}
@@ -58,7 +58,12 @@ def measure(alarms: pl.DataFrame, normal: pl.DataFrame, reasons: np.ndarray) -> 
 
 
 def _bins(cells: pl.Series, n_alarms: int) -> np.ndarray:
-    """A mask of each row's bin: a range or category, or one for the rest, or one for empty."""
+    codes, n_bins = _codes(cells, n_alarms)
+    return codes[:, None] == np.arange(n_bins)
+
+
+def _codes(cells: pl.Series, n_alarms: int) -> tuple[np.ndarray, int]:
+    """Each row's bin, and how many there are: ranges or categories, the rest, and empty."""
     if cells.dtype == pl.String:
         texts = commonest(cells[:n_alarms])
         rest, places = len(texts), {text: at for at, text in enumerate(texts)}
@@ -69,7 +74,7 @@ def _bins(cells: pl.Series, n_alarms: int) -> np.ndarray:
         ends = [np.quantile(side, _NORMAL_CUTS, method="lower") for side in normal]
         cuts = np.unique(np.hstack([_even_cuts(alarms), *ends]))
         rest, codes = len(cuts), cuts.searchsorted(numbers)
-    return np.where(cells.is_null().to_numpy(), rest + 1, codes)[:, None] == np.arange(rest + 2)
+    return np.where(cells.is_null().to_numpy(), rest + 1, codes), rest + 2
 
 
 def _even_cuts(numbers: np.ndarray) -> np.ndarray:
@@ -82,11 +87,12 @@ def _even_cuts(numbers: np.ndarray) -> np.ndarray:
     return values[totals.searchsorted(np.arange(1, _ALARM_BINS) / _ALARM_BINS * totals[-1] - 1e-6)]
 
 
-def _unlikeness(bins: np.ndarray, n_alarms: int) -> float:
+def _unlikeness(codes: np.ndarray, n_bins: int, n_alarms: int) -> float:
     """How far the alarms' shares of the bins diverge from the normal rows', in nats."""
-    if n_alarms == len(bins):
+    if n_alarms == len(codes):
         return _CLEARLY_UNLIKE
-    shares, usual = bins[:n_alarms].mean(axis=0), bins[n_alarms:].sum(axis=0) + 0.5
+    shares = np.bincount(codes[:n_alarms], minlength=n_bins) / n_alarms
+    usual = np.bincount(codes[n_alarms:], minlength=n_bins) + 0.5
     return max(0.0, float(shares @ np.log(np.where(shares, shares, 1) * usual.sum() / usual)))
 
 
