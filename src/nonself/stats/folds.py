@@ -41,6 +41,11 @@ class Arrangement(NamedTuple):
     common: np.ndarray = np.empty(0, dtype=np.intp)
     has_batches: bool = False
 
+    @property
+    def is_random(self) -> bool:
+        """Whether a fold is a random sample of the rows, and not a stretch or some groups."""
+        return not (self.is_dependent or self.memory)
+
 
 def at_random(n_rows: int, rng: np.random.Generator) -> Arrangement:
     return Arrangement(np.arange(n_rows), rng.permutation(n_rows) / n_rows)

@@ -10,7 +10,7 @@ from nonself.data.schema import Schema
 from nonself.detectors.immune import notes
 from nonself.detectors.immune.evidence import DISTANT, N_WITNESSES, Evidence, trust_in_levels
 from nonself.detectors.immune.gross import find_far_rows
-from nonself.detectors.immune.portrait import ColumnFacts, Measures, Portrait
+from nonself.detectors.immune.portrait import ColumnFacts, Measures, Portrait, most_rows
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.suspects import count_apart, count_hidden, remoteness
 from nonself.stats.calibration import rows_wanted
@@ -114,7 +114,9 @@ def learn(
         n_folds = n_folds if values.size < _LONG_TABLE_CELLS else _LONG_TABLE_FOLDS
         folds, portraits = cross_fit(fit, arrangement, rng, n_folds)
         rows = rng.permutation(arrangement.rows)
-        portrait = fit(rows)
+        # A fold that has all the rows that a portrait takes, drawn at random, knows as much.
+        is_ample = np.count_nonzero(folds[rows]) >= most_rows(values.shape[1])
+        portrait = portraits[0] if is_ample and arrangement.is_random else fit(rows)
         held_out, amounts = measure_by_fold(measure, folds, portraits, rows[:n_held_out])
     else:
         portrait, held_out, amounts = fit_and_measure_unseen(

@@ -29,6 +29,11 @@ def block_cells(values: np.ndarray) -> int:
     return min(_BLOCK_CELLS, _BLOCK_ROWS * values.shape[1])
 
 
+def most_rows(width: int) -> int:
+    """How many rows a portrait learns from at most."""
+    return max(_FEWEST_ROWS, int(_MOST_CELLS * min(1, WIDE / width) / width))
+
+
 class ColumnFacts(NamedTuple):
     """What is known of a table's columns before any rows are chosen to learn from."""
 
@@ -68,8 +73,7 @@ class Portrait(Storable):
 
         `suspect` rows do not shape the joint view. A `proven` row was a cell before.
         """
-        n_cells_read = _MOST_CELLS * min(1, WIDE / values.shape[1])
-        rows = rows[: max(_FEWEST_ROWS, int(n_cells_read / values.shape[1]))]
+        rows = rows[: most_rows(values.shape[1])]
         is_trusted = ~np.isin(rows, suspect)
         self.marginals = Marginals(values, np.sort(rows), columns.is_category, columns.silent)
         places = np.empty((2, values.shape[1], len(rows)), dtype=np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 
 MOST_PREDICTORS = 8
 _COLUMNS_TOGETHER = 2_000  # in a wider table, a column looks only among its neighbours
-_TARGETS_AT_ONCE = 128
+_TARGETS_AT_ONCE, _PRECISE_UP_TO = 32, 128
 _USUAL_REACH = 4.0  # deviations
 _LEAST_GAIN = 0.02
 _EXACT = 1e-6
@@ -30,7 +30,7 @@ def _covariance(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cells = np.where(filled, levels, np.float32(0))
     cells /= np.maximum(np.abs(cells).max(axis=0) / _USUAL_REACH, 1)
     cells -= filled * (cells.sum(axis=1) / filled.sum(axis=1).clip(1))[:, None].astype("f4")
-    cells = cells.astype(np.float64 if len(cells) <= _TARGETS_AT_ONCE else np.float32)
+    cells = cells.astype(np.float64 if len(cells) <= _PRECISE_UP_TO else np.float32)
     products = (cells @ cells.T).astype(np.float64)
     if filled.all():
         return products / cells.shape[1], np.full(products.shape, cells.shape[1])

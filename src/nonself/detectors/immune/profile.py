@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.data.scaling import LARGEST
+from nonself.stats import short
 
 # What is tabled at each knot: the place in the joint view, the place on the scale on which
 # relations are straight, how thinly values lie there, and how rare that exact value is.
@@ -57,7 +58,7 @@ def profile_numbers(cells: np.ndarray, never: float, least_repeats: float) -> Pr
         ends[:, POINT_SPAN] = ends[:, TAIL_SCALE] = _CONSTANT_SPAN * (abs(values[0]) or 1)
         return Profile(values, np.zeros((1, 4)), ends, _rarities(bounds[1:], bounds[1:], never)[1])
 
-    ranks, counts = _ranks(len(cells)), _steps(bounds)
+    ranks, counts = _ranks(len(cells)), short.steps(bounds)
     chosen, gaps = _choose_knots(values, bounds, counts, ranks, least_repeats)
     rarities, new_rarity = _rarities(counts, counts[chosen], never)
     # A knot in the middle of each wide gap says that nothing lies there.
@@ -65,14 +66,14 @@ def profile_numbers(cells: np.ndarray, never: float, least_repeats: float) -> Pr
     knots, order = np.unique(np.concatenate([values[chosen], middles]), return_index=True)
     shares = (bounds[chosen] + counts[chosen] / 2) / len(cells)
     bulk = _without_wild(cells, ranks)
-    spread = _deviation(bulk)
+    spread = short.deviation(bulk)
 
     table = np.empty((len(knots), 4))
     table[:, RARITY] = np.concatenate([rarities, [new_rarity] * len(gaps)])[order]
     table[:, POINT] = _points(knots, np.interp(knots, values[chosen], _normal_scores(shares)), bulk)
     table[:, LEVEL] = _levels(knots, bulk, spread)
     ends[:, POINT_SPAN] = spread
-    ends[:, LEVEL_SLOPE] = (_steps(table[:, LEVEL]) / _steps(knots))[[0, -1]]
+    ends[:, LEVEL_SLOPE] = (short.steps(table[:, LEVEL]) / short.steps(knots))[[0, -1]]
     ends[0, TAIL_SCALE:] = _tail(-cells[-1 - ranks.tail], ranks.top, spread)
     ends[1, TAIL_SCALE:] = _tail(cells[ranks.tail], ranks.top, spread)
     table[:, SPARSITY] = _sparsities(knots, cells, *ends[:, TAIL_SCALE:].max(axis=0))
@@ -163,11 +164,13 @@ def _points(knots: np.ndarray, scores: np.ndarray, bulk: np.ndarray) -> np.ndarr
     def scaled(at_knots: np.ndarray) -> np.ndarray:
         usual = np.interp(bulk, knots, at_knots)
         span = usual.max() - usual.min()
-        return (at_knots - usual[len(usual) // 2]) / np.sqrt(_deviation(usual) * span / 6)
+        return (at_knots - usual[len(usual) // 2]) / np.sqrt(short.deviation(usual) * span / 6)
 
     centre = bulk[len(bulk) // 2]
     sizes = np.abs(bulk - centre)
-    offsets = (knots - centre) / (_LINEAR_WITHIN * min(_mean(sizes), _median(sizes[sizes > 0])))
+    offsets = (knots - centre) / (
+        _LINEAR_WITHIN * min(short.mean(sizes), short.median(sizes[sizes > 0]))
+    )
     amounts = np.sign(offsets) * np.expm1(np.log1p(np.abs(offsets)) / 4)
     return _RANK_SHARE * scaled(scores) + (1 - _RANK_SHARE) * scaled(amounts)
 
@@ -178,18 +181,18 @@ def _levels(knots: np.ndarray, bulk: np.ndarray, spread: float) -> np.ndarray:
         logs, usual = np.log(knots), np.log(bulk)
         stretch = usual
     else:
-        unit = np.quantile(np.abs(bulk[bulk != 0]), 0.1)
+        unit = short.quantile(np.abs(bulk[bulk != 0]), 0.1)
         logs, usual = np.arcsinh(knots / unit), np.arcsinh(bulk / unit)
         stretch = np.log(np.hypot(bulk, unit))
-    deviation = _deviation(usual)
-    if not deviation or np.log(spread / deviation) - _mean(stretch) < _LOG_GAIN:
-        return (knots - _mean(bulk)) / spread
-    return (logs - _mean(usual)) / deviation
+    deviation = short.deviation(usual)
+    if not deviation or np.log(spread / deviation) - short.mean(stretch) < _LOG_GAIN:
+        return (knots - short.mean(bulk)) / spread
+    return (logs - short.mean(usual)) / deviation
 
 
 def _tail(cells: np.ndarray, top: float, spread: float) -> tuple[float, float]:
     """The scale and shape of a generalised Pareto tail through the cells at `_Ranks.tail`."""
-    lower, upper = np.maximum(_steps(cells) / ((top - 0.7) / 2), 0.1 * spread)
+    lower, upper = np.maximum(short.steps(cells) / ((top - 0.7) / 2), 0.1 * spread)
     shape = min(max(np.log(upper / lower) / ((top - 0.7) / 2), 0.0), 1.0)
     return upper * np.exp(shape * (top - 0.7) / 4), shape
 
@@ -203,13 +206,13 @@ def _sparsities(knots: np.ndarray, cells: np.ndarray, scale: float, shape: float
     reaches = np.maximum(knots - cells[starts], cells[starts + (count - 1)] - knots).min(axis=0)
     edges = np.concatenate([[0], cells.searchsorted(knots[:-1] / 2 + knots[1:] / 2), [n_rows]])
     order = reaches.argsort()
-    weights, rising = _steps(edges)[order], reaches[order]
+    weights, rising = short.steps(edges)[order], reaches[order]
     as_thin = weights[::-1].cumsum()[::-1]
     least, ranked = min(TOP_ROWS, n_rows), np.empty(len(knots))
     ranked[order] = np.log(n_rows / np.maximum(as_thin[rising.searchsorted(rising)], least))
     # Where values lie evenly, ranks would make much of small differences.
-    step = _median(_steps(knots[:: 1 + len(knots) // 64])) / (1 + len(knots) // 64)
-    step = min(step, _steps(knots).min() * count) + rising[(weights > 0).argmax()]
+    step = short.median(short.steps(knots[:: 1 + len(knots) // 64])) / (1 + len(knots) // 64)
+    step = min(step, short.steps(knots).min() * count) + rising[(weights > 0).argmax()]
     ranked = np.minimum(ranked, 2 * np.log1p(reaches / step))
     beyond = np.maximum(reaches - rising[np.count_nonzero(as_thin >= least) - 1], 0) / scale
     return ranked + beyond / (1 + shape * beyond) ** 0.75
@@ -225,24 +228,3 @@ def _islands(values: np.ndarray, bounds: np.ndarray, gaps: np.ndarray) -> list[t
             if _ISLAND_ROWS <= n_rows < most and 0 < high - low < (above - below) / 2:
                 found.append((low, high))
     return found
-
-
-# On arrays this short, NumPy's own forms of these spend longer on their options than on the work,
-# and a fit calls them for every column of every fold.
-
-
-def _steps(amounts: np.ndarray) -> np.ndarray:
-    return amounts[1:] - amounts[:-1]
-
-
-def _mean(amounts: np.ndarray) -> float:
-    return amounts.sum() / len(amounts)
-
-
-def _deviation(amounts: np.ndarray) -> float:
-    return np.sqrt(_mean(np.square(amounts - _mean(amounts))))
-
-
-def _median(amounts: np.ndarray) -> float:
-    rising = np.sort(amounts)
-    return (rising[(len(rising) - 1) // 2] + rising[len(rising) // 2]) / 2

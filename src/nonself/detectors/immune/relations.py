@@ -12,6 +12,7 @@ from nonself.detectors.immune.baselines import (
 from nonself.detectors.immune.predictors import MOST_PREDICTORS, choose_predictors
 from nonself.kernels.compiling import kernel
 from nonself.persist.archive import Saved, Storable, require
+from nonself.stats import short
 
 _MOST_GROUPINGS = 3
 _SCREENED_CELLS, _FEWEST_SCREENED = 1 << 25, 2_000
@@ -71,12 +72,13 @@ class Relations(Storable):
             tables += learned
             if len(left := left[left == left]) < 2:
                 continue
-            self.intercepts[column] = np.median(left)
+            self.intercepts[column] = short.median(left)
             sizes = np.abs(left - self.intercepts[column])
-            deviation = np.sqrt(np.mean(sizes.clip(None, _USUAL_REACH * sizes.mean()) ** 2))
-            explains = np.nanvar(levels[column, :n_line].clip(-_USUAL_REACH, _USUAL_REACH))
+            deviation = short.mean(np.minimum(sizes, _USUAL_REACH * short.mean(sizes)) ** 2) ** 0.5
+            own = levels[column, :n_line].clip(-_USUAL_REACH, _USUAL_REACH)
             if learned or (
-                self.weights[column].any() and deviation**2 < (1 - _LEAST_EXPLAINED) * explains
+                self.weights[column].any()
+                and deviation**2 < (1 - _LEAST_EXPLAINED) * short.variance(own[own == own])
             ):
                 self.deviations[column] = max(deviation, _LEAST_DEVIATION)
         self.baselines = np.concatenate(tables).astype(np.float32)

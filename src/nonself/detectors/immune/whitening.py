@@ -3,6 +3,7 @@
 import numpy as np
 
 from nonself.detectors.immune.dealing import STEP, TILE
+from nonself.stats.axes import principal_axes
 
 _ALL_AXES_UP_TO = 2 * TILE
 _SHRINKAGE = 0.01
@@ -25,13 +26,12 @@ def learn_whitening(residuals: np.ndarray) -> tuple[np.ndarray, float, np.ndarra
         variances, axes = np.linalg.eigh(residuals.T @ residuals)
         plain_weight, axes = 0.0, axes / np.sqrt(variances.clip(0) + floor)
     else:
-        from sklearn.utils.extmath import randomized_svd  # slow to import, and rarely needed
-
         n_axes = min(TILE, n_rows // 4 + 1)
-        _, singular, leading = randomized_svd(residuals, n_axes, n_iter=2, random_state=0)
-        rest = max(0, by_dimension.sum() - singular @ singular) / (n_dims - n_axes)
+        variances, leading = principal_axes(residuals, n_axes, np.random.default_rng(0))
+        variances *= n_rows  # the residuals are divided already
+        rest = max(0, by_dimension.sum() - variances.sum()) / (n_dims - n_axes)
         plain_weight = float(1 / (rest + floor))
-        axes = leading.T * np.sqrt((plain_weight - 1 / (singular**2 + floor)).clip(0))
+        axes = leading.T * np.sqrt((plain_weight - 1 / (variances + floor)).clip(0))
     axes = np.pad(axes, ((0, 0), (0, -axes.shape[1] % TILE))).reshape(n_dims, -1, TILE)
     tiles = np.ascontiguousarray(axes.transpose(1, 0, 2), dtype=np.float32)
     return tiles, plain_weight, 1 / (by_dimension + floor)
