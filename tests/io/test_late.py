@@ -33,10 +33,10 @@ def double(source, output, meanwhile=lambda: None):
 
     def last():
         meanwhile()
-        return (pl.Series("last", [at] * height) for at, height in enumerate(heights))
+        return ([pl.Series("last", [at] * height)] for at, height in enumerate(heights))
 
     hooks = {"on_block": original.on_block, "on_again": original.on_again}
-    with late_writer(output, None, last) as write:
+    with late_writer(output, None, ["last"], last) as write:
         for frame in io.read_batches(source, numbers=["n"], **hooks):
             heights.append(frame.height)
             write(original.rows(frame, frame.with_columns(twice=2 * pl.col("n"), last=0)))
@@ -80,9 +80,9 @@ def test_a_changed_input_is_refused_and_the_old_output_stays(tmp_path, ending, i
 @pytest.mark.parametrize("seed", range(5))
 def test_lines_of_any_length_are_joined(seed):
     rng = np.random.default_rng(seed)
-    pieces = ["a", "\x0b", "\x8a", '"\n"', "\t"]
+    pieces = ["a", "\x0b", "\x8a", '"\n"', "\t", "x" * 31]
     left, right = (
-        ["".join(rng.choice(pieces, n)) for n in rng.integers(20, size=50)] for _ in "lr"
+        ["".join(rng.choice(pieces, n)) for n in rng.integers(90, size=50)] for _ in "lr"
     )
     sides = ("".join(line + "\n" for line in side).encode() for side in (left, right))
     expected = "".join(f"{a},{b}\n" for a, b in zip(left, right, strict=True))

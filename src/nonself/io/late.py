@@ -1,6 +1,6 @@
-"""Write a table while its batches are being made, even if its last column is known only after."""
+"""Write a table while its batches are being made, even if some columns are known only after."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -28,9 +28,12 @@ def background_writer(path: Path, like: Path | None) -> Iterator[Write]:
 
 @contextmanager
 def late_writer(
-    path: Path, like: Path | None, last: Callable[[], Iterable[pl.Series]]
+    path: Path,
+    like: Path | None,
+    late: Collection[str],
+    fill: Callable[[], Iterable[list[pl.Series]]],
 ) -> Iterator[Write]:
-    """Take batches whose last column is a stand-in. After them, `last` gives its cells.
+    """Take batches whose `late` columns are stand-ins. After them, `fill` gives their cells.
 
     What can be read again from the input does not wait on disk.
     """
@@ -39,8 +42,8 @@ def late_writer(
     with Waiting(path) as waiting:
 
         def keep(rows: Rows) -> None:
-            own = rows.frame[:, rows.n_repeated if rows.again else 0 : -1]
-            waiting.put_frame(own)
+            own = rows.frame[:, rows.n_repeated if rows.again else 0 :]
+            waiting.put(own.drop(late))
             waiting.put(rows.lines, rows.place)
             # The names and types of one batch nearly always serve for the next.
             head = Rows(rows.names, rows.frame.clear(), again=rows.again)
@@ -49,11 +52,11 @@ def late_writer(
 
         def whole() -> Generator[Rows]:
             repeated = _Repeated(heads[0].again) if heads and heads[0].again else None
-            for column, head in zip(last(), heads, strict=True):
-                frame = waiting.take_frame().with_columns(column)
+            for columns, head in zip(fill(), heads, strict=True):
+                frame = waiting.take_frame().hstack(columns)
                 if repeated:
                     frame = repeated.take(frame.height, head.names).hstack(frame)
-                yield Rows(head.names, frame, waiting.take())
+                yield Rows(head.names, frame[head.frame.columns], waiting.take())
 
         with meanwhile(keep) as later:
             yield later

@@ -5,9 +5,8 @@ from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Literal
+from typing import IO
 
-import numpy as np
 import polars as pl
 
 from nonself.checks.errors import InputError
@@ -30,9 +29,9 @@ class Waiting(ExitStack):
         self._output, self._n_bytes, self._n_stored = output, 0, 0
         self._files: deque[IO[bytes]] = deque()
 
-    def put(self, text: Text, place: Place | None = None) -> None:
+    def put(self, item: pl.DataFrame | Text, place: Place | None = None) -> None:
         """Bytes that stand at a `place` in some file may be left there."""
-        content = bytes(text)
+        content = _packed(item) if isinstance(item, pl.DataFrame) else bytes(item)
         self._n_bytes += len(content)
         if self._n_bytes <= _HELD_BYTES or not content:
             self._items.append(content)
@@ -64,25 +63,11 @@ class Waiting(ExitStack):
             self._files.popleft().close()
         return content
 
-    def put_frame(self, frame: pl.DataFrame) -> None:
-        """Text is kept once for a run of rows, as most have one verdict and no reason."""
-        texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
-        is_new = np.zeros(frame.height + 1, dtype=bool)
-        is_new[[0, -1]] = True
-        for column in texts:
-            is_new[1:-1] |= column[1:].ne_missing(column[:-1]).to_numpy()
-        bounds = np.flatnonzero(is_new)
-        runs = pl.DataFrame(texts)[bounds[:-1]] if texts else pl.DataFrame()
-        # Text shrinks quickly and by much, and numbers neither.
-        self.put(_packed(pl.DataFrame({"length": np.diff(bounds)}), "lz4"))
-        self.put(_packed(runs, "lz4"))
-        self.put(_packed(frame.with_columns(pl.lit(None).alias(name) for name in runs.columns)))
-
     def take_frame(self) -> pl.DataFrame:
-        lengths, runs, rest = (pl.read_ipc(self.take()) for _ in range(3))
-        places = np.arange(runs.height, dtype=np.uint32)
-        return rest.with_columns(runs[places.repeat(lengths["length"])]) if runs.width else rest
+        return pl.read_ipc(self.take())
 
 
-def _packed(frame: pl.DataFrame, compression: Literal["lz4"] | None = None) -> bytes:
-    return frame.write_ipc(None, compression=compression or "uncompressed").getvalue()
+def _packed(frame: pl.DataFrame) -> bytes:
+    """Text shrinks quickly and by much, and numbers neither."""
+    is_text = 2 * frame.dtypes.count(pl.String()) >= frame.width
+    return frame.write_ipc(None, compression="lz4" if is_text else "uncompressed").getvalue()

@@ -74,9 +74,8 @@ def load(_: Any, array: Any, at: Any, width: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(
-            _address(context, builder, array, arguments[0], arguments[1], vector), align=4
-        )
+        address = _address(context, builder, array, arguments[0], arguments[1], vector)
+        return builder.load(address, align=1)
 
     return Lanes(width.literal_value, array.dtype)(array, types.intp, width), build
 
@@ -85,7 +84,7 @@ def load(_: Any, array: Any, at: Any, width: Any) -> Any:
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, array, arguments[0], arguments[1], arguments[2].type)
-        builder.store(arguments[2], address, align=4)
+        builder.store(arguments[2], address, align=1)
 
     return types.none(array, types.intp, lanes), build
 
@@ -125,6 +124,21 @@ def any_less(_: Any, left: Any, right: Any) -> Any:
         return cgutils.is_true(builder, flags)
 
     return types.boolean(left, left), build
+
+
+@intrinsic
+def first_equal(_: Any, lanes: Any, value: Any) -> Any:
+    """The first lane of whole numbers that holds `value`, or else the number of lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_equal = builder.icmp_unsigned(
+            "==", arguments[0], _repeat(builder, arguments[1], lanes.width)
+        )
+        flags = builder.bitcast(is_equal, ir.IntType(lanes.width))
+        place = builder.cttz(flags, cgutils.false_bit)
+        return builder.zext(place, context.get_value_type(types.intp))
+
+    return types.intp(lanes, lanes.dtype), build
 
 
 @intrinsic

@@ -13,7 +13,7 @@ from pathlib import Path
 from nonself.checks.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_FLUSH_SECONDS = 0.5
+_FLUSH_SECONDS = 0.2
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from nonself.workflows.source import Source
 from nonself.workflows.streaming import Batch, Layout, write_batches
 
 TOP = 10
+_TEXTS = ("verdict", "reasons")
 
 
 @dataclass
@@ -92,30 +93,41 @@ class Delivery:
             found.add(frame, assessed)
             self._page.add(frame, assessed)
             if found.is_of_detector:
-                assessed = assessed | {"pattern": np.zeros(frame.height, dtype=np.int64)}
+                assessed = assessed | {"pattern": _empty(frame.height, pl.Int64)}
             yield frame, assessed
 
     def _write_with_patterns(
         self, batches: Iterable[Batch], found: Findings, layout: Layout
     ) -> None:
-        """Patterns are known only after the last batch, so the table has to wait."""
+        """Patterns are known only after the last batch, so the table has to wait.
+
+        The texts wait condensed, and are made whole columns only then.
+        """
         schema, heights = models.schema_of(found.model), list[int]()
 
-        def patterns() -> Iterator[pl.Series]:
+        def fill() -> Iterator[list[pl.Series]]:
             with progress("Writing", found.n_rows) as bar:
                 for height in heights:
                     traits, numbers = waiting.take_frame(), np.zeros(height, dtype=np.int64)
                     numbers[traits["row"]] = found.patterns.match(traits)
-                    yield tables.as_column("pattern", numbers)
+                    texts = [tables.expanded(waiting.take_frame(), height) for _ in _TEXTS]
+                    yield [*texts, tables.as_column("pattern", numbers)]
                     bar(height)
 
         with (
             Waiting(layout.output) as waiting,
-            late_writer(layout.output, layout.like, patterns) as write,
+            late_writer(layout.output, layout.like, [*_TEXTS, "pattern"], fill) as write,
         ):
             for frame, assessed in batches:
                 alarms = find_others(assessed["verdict"], NORMAL)
                 traits = read_traits(schema, found.visible(frame), assessed, alarms)
-                waiting.put_frame(traits.with_columns(row=alarms))
+                waiting.put(traits.with_columns(row=alarms))
+                for name in _TEXTS:
+                    waiting.put(tables.condensed(name, assessed[name]))
                 heights.append(frame.height)
-                write(layout.rows(frame, assessed))
+                stand_ins = dict.fromkeys(_TEXTS, _empty(frame.height, pl.String))
+                write(layout.rows(frame, assessed | stand_ins))
+
+
+def _empty(n_rows: int, dtype: Any) -> Any:
+    return pl.Series(dtype=dtype).clear(n_rows)

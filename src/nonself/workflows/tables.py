@@ -75,19 +75,26 @@ def with_results(frame: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFram
 def as_column(name: str, cells: Any) -> pl.Series:
     """One result, with null for what is empty."""
     if isinstance(cells, np.ndarray) and cells.dtype == object:
-        return _from_objects(name, cells)
+        return expanded(condensed(name, cells), len(cells))
     column = pl.Series(name, cells, nan_to_null=True)
-    is_numbering = name in _NUMBERINGS and column.dtype.is_integer()
+    is_numbering = name in _NUMBERINGS and column.dtype.is_integer() and column.count()
     return column.replace(0, None) if is_numbering else column
 
 
-def _from_objects(name: str, cells: np.ndarray) -> pl.Series:
-    places = np.arange(len(cells), dtype=np.uint32)
-    if len(cells) and isinstance(cells[0], str):
-        # Most rows are normal, with one verdict and no reason, which is then converted only once.
-        own = np.append(0, find_others(cells, cells[0]))
-        cells, places = cells[own], np.zeros_like(places)
-        places[own] = np.arange(len(own))
-    column = pl.Series(name, cells.tolist(), dtype=None if len(cells) else pl.String, strict=False)
+def condensed(name: str, cells: np.ndarray) -> pl.DataFrame:
+    """The first cell and those that differ, with their rows: most rows have the same verdict."""
+    is_text = len(cells) and isinstance(cells[0], str)
+    rows = np.append(0, find_others(cells, cells[0])) if is_text else np.arange(len(cells))
+    dtype = None if len(cells) else pl.String
+    column = pl.Series(name, cells[rows].tolist(), dtype=dtype, strict=False)
     # A CSV file would spell empty text as two quotes.
-    return (column.replace("", None) if column.dtype == pl.String else column).gather(places)
+    column = column.replace("", None) if column.dtype == pl.String else column
+    return pl.DataFrame([column, pl.Series(f"{name} row", rows)])
+
+
+def expanded(few: pl.DataFrame, n_rows: int) -> pl.Series:
+    """The column that was `condensed`."""
+    cells, rows = few.get_columns()
+    places = np.zeros(n_rows, dtype=np.uint32)
+    places[rows.to_numpy()] = np.arange(len(rows))
+    return cells.gather(places)
