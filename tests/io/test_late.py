@@ -13,6 +13,7 @@ from nonself.io import waiting
 from nonself.io.late import late_writer
 from nonself.io.lines import side_by_side
 from nonself.io.original import Original
+from nonself.io.places import Bookmark, Place
 
 TABLE = pl.DataFrame({"id": [f"é{n}" for n in range(600)], "n": range(600)})
 
@@ -108,3 +109,15 @@ except OSError as error:
     print(error.strerror, coming.gi_running)
 """)
     assert done.stdout.strip() == "File too large False", done.stderr
+
+
+@pytest.mark.parametrize("place", [0, 8_167, 20_000, 39_999])
+def test_a_bookmark_notices_one_changed_byte_anywhere(tmp_path, place):
+    text = bytearray(np.random.default_rng(0).bytes(40_000))
+    (path := tmp_path / "in.csv").write_bytes(text)
+    bookmark = Bookmark(Place(path, 0), bytes(text))
+    assert bookmark.read() == text
+    text[place] ^= 1
+    path.write_bytes(text)
+    with pytest.raises(nonself.InputError, match="changed or moved"):
+        bookmark.read()

@@ -212,3 +212,10 @@ def test_standard_input_can_be_read_whole_in_any_format(pipe, workbook):
     pipe.write(workbook(Data=TABLE))
     pipe.close()
     assert io.read_table("-").to_dict(as_series=False) == CLEAN
+
+
+@pytest.mark.parametrize("group", [1, 7, 39, 40, 41, 500])
+def test_parquet_groups_of_any_size_give_every_row_once(tmp_path, monkeypatch, group):
+    monkeypatch.setattr("nonself.io.parquet._BATCH_CELLS", 100)
+    pl.DataFrame({"n": range(333)}).write_parquet(tmp_path / "t.parquet", row_group_size=group)
+    assert io.read_table(tmp_path / "t.parquet")["n"].to_list() == list(range(333))

@@ -72,12 +72,18 @@ def second_reading(parts: list[Part], request: Request) -> ReadAgain:
 def _slices(scan: pl.LazyFrame, n_rows: int, height: int) -> Iterator[tuple[int, pl.DataFrame]]:
     """Batches, each with the number of rows before it.
 
-    Several are read at once, as a read decodes much of every group of rows that it touches.
+    A read decodes much of every group of rows that it touches. So several batches are read at
+    once, and whole groups, whose size shows in the first chunk of the first read.
     """
-    for start in range(0, max(n_rows, 1), _BATCHES_AT_ONCE * height):
-        frame = scan.slice(start, _BATCHES_AT_ONCE * height).collect()
+    start, step = 0, _BATCHES_AT_ONCE * height
+    while start < max(n_rows, 1):
+        frame = scan.slice(start, step - start % step).collect()
         for at in range(0, max(frame.height, 1), height):
             yield start + at, frame[at : at + height]
+        if not start and frame.width and (group := frame.to_series().chunk_lengths()[0]):
+            start, step = step, step - step % group
+        else:
+            start += step - start % step
 
 
 def _scan(part: Part) -> pl.LazyFrame:

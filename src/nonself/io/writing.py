@@ -152,7 +152,7 @@ def as_lines(rows: Rows, separator: str) -> Rows:
 def _spelled(frame: pl.DataFrame, separator: str) -> bytes:
     text = io.BytesIO()
     frame = _flattened(frame)
-    if frame.select(pl.any_horizontal(False, may_run(pl.col(pl.String)).any())).item():
+    if frame.select(pl.any_horizontal(False, may_run(pl.col(pl.String).drop_nulls()).any())).item():
         frame = frame.with_columns(shield(pl.col(pl.String)).name.keep())
     _whole_numbers_bare(frame).write_csv(text, include_header=False, separator=separator)
     return text.getvalue()

@@ -302,3 +302,15 @@ def test_a_relation_that_only_the_whole_table_shows_keeps_the_rate(data_folder):
     with np.load(data_folder / "wild" / "ovr_batch-4143_part-2_i1617.npz") as arrays:
         train, normal = arrays["train"], arrays["test"][arrays["y"] == 0]
     assert max(flagged(fitted(train, seed), normal) for seed in range(4)) < 0.03
+
+
+def test_a_scan_whose_folds_are_ample_keeps_the_rate_on_its_own_rows_and_on_new_ones(monkeypatch):
+    monkeypatch.setattr("nonself.detectors.immune.portrait._MOST_CELLS", 0)
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(20_000, 3)) @ rng.normal(size=(3, 8)) + rng.normal(0, 0.1, (20_000, 8))
+    rows[:10, 0] += 3
+    model = ImmuneDetector(0.05, random_state=0)
+    alarms = model.scan(rows[:10_000])["verdict"] != "normal"
+    assert alarms[:10].all()
+    assert alarms.mean() == pytest.approx(0.05, abs=0.01)
+    assert np.mean(model.predict(rows[10_000:]) == -1) == pytest.approx(0.05, abs=0.01)
