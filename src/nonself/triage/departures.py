@@ -68,13 +68,14 @@ def _codes(cells: pl.Series, n_alarms: int) -> tuple[np.ndarray, int]:
         texts = commonest(cells[:n_alarms])
         rest, places = len(texts), {text: at for at, text in enumerate(texts)}
         codes = cells.replace_strict(places, default=rest, return_dtype=pl.Int64).to_numpy()
+        is_empty = cells.is_null().to_numpy()
     else:
         numbers = cells.to_numpy()
         alarms, *normal = _finite_sides(numbers, n_alarms)
-        ends = [np.quantile(side, _NORMAL_CUTS, method="lower") for side in normal]
+        ends = [np.sort(side)[(_NORMAL_CUTS * (len(side) - 1)).astype(int)] for side in normal]
         cuts = np.unique(np.hstack([_even_cuts(alarms), *ends]))
-        rest, codes = len(cuts), cuts.searchsorted(numbers)
-    return np.where(cells.is_null().to_numpy(), rest + 1, codes), rest + 2
+        rest, codes, is_empty = len(cuts), cuts.searchsorted(numbers), np.isnan(numbers)
+    return np.where(is_empty, rest + 1, codes), rest + 2
 
 
 def _even_cuts(numbers: np.ndarray) -> np.ndarray:
