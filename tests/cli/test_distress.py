@@ -223,3 +223,13 @@ def test_rate_looks_at_the_columns_that_are_no_items(run, firms):
     assert found["scope"].str.contains("bank").all()
     assert_allclose(found["expected_loss"], expected["expected_loss"])
     assert "unused" in summary["not_matched"]
+
+
+def test_predict_copies_the_lines_of_a_long_table(run, firms, model_file, monkeypatch):
+    firms.drop("Company", "Year").with_columns(rate=1.5).write_csv("t.csv", float_precision=6)
+    monkeypatch.setattr("nonself.io.sources.FIRST_CHUNK_BYTES", 200_000)
+    monkeypatch.setattr("nonself.io.sources.CHUNK_BYTES", 50_000)
+    monkeypatch.setattr("nonself.io.reading._KEPT_BYTES", 0)
+    run("distress", "predict", model_file, "t.csv", "-o", "out.csv")
+    given, written = (pl.read_csv(name, infer_schema=False) for name in ("t.csv", "out.csv"))
+    assert written[given.columns].equals(given)

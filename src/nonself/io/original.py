@@ -76,10 +76,17 @@ class Original:
         """The next batch, where `scored` is the `frame` that was read and then more columns."""
         names, first = scored.columns, self._n_rows
         self._n_rows += frame.height
-        while self._blocks and self._blocks[0][0] <= first:
+        texts, end = [], first  # a batch may be several blocks
+        while self._blocks and self._blocks[0][0] <= end:
             start, n_rows, text, place = self._blocks.popleft()
-            if (start, n_rows) == (first, frame.height):
-                return Rows(names, scored[:, frame.width :], text, place)
+            if start == end:
+                texts.append(text)
+                end += n_rows
+            if texts and end == self._n_rows:
+                place = None if texts[1:] else place
+                return Rows(names, scored[:, frame.width :], b"".join(texts), place)
+            if end > self._n_rows:
+                break
         return Rows(names, scored, again=self._again, n_repeated=frame.width)
 
 

@@ -136,6 +136,7 @@ def _survey(
     """
     request, kept, size = kinds.request, list[tuple[Part, Cells]](), 0
     guess: Guess | None = None
+    first = 0
     for part, block in _blocks(parts, request, kinds):
         kinds.survey(block)
         size += _SURVEYED_CELL_BYTES * (block.surveyed[1].height if block.surveyed else 0)
@@ -145,8 +146,12 @@ def _survey(
         if size > _KEPT_BYTES:
             if request.early:
                 guess = guess or Guess(kinds)
-                frames = (guess.convert(block) for _, block in kept)
-                yield from (frame for frame in frames if frame is not None)
+                for _, early in kept:
+                    if (frame := guess.convert(early)) is not None:
+                        if request.on_block:
+                            request.on_block(first, early, frame)
+                        first += frame.height
+                        yield frame
             kept.clear()
         _report(parts, request, share=share)
     if kept and all(kinds.can_convert(block) for _, block in kept):
