@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nonself.base.detector import NORMAL
+from nonself.base.detector import NORMAL, filled
 from nonself.base.lessons import Lessons
 from nonself.base.reasons import Reason, as_cells, rank_reasons
 from nonself.checks.errors import InputError
@@ -105,7 +105,7 @@ class ImmuneDetector(InTime):
             return self._fit_log(X, self.suspect_share or SCAN_SUSPECT_SHARE, is_scan=True)
         values = self._start_fit(X)
         learned = self._learn(values, self.suspect_share or SCAN_SUSPECT_SHARE, judge_all=True)
-        scores, reasons = np.empty(len(values)), np.full(len(values), "", dtype=object)
+        scores, reasons = np.empty(len(values)), filled(len(values), "")
         for rows, judge in learned.judges:
             scores[rows] = map_blocks(judge.score, values[rows], self.n_jobs, self._block_cells)
             alarms = rows[scores[rows] > -self.offset_]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nonself.base.detector import NORMAL, UNKNOWN
+from nonself.base.detector import NORMAL, UNKNOWN, filled
 from nonself.base.reasons import Reason, Reasons
 from nonself.detectors.ordered import follow as f
 from nonself.detectors.ordered.clock import Times
@@ -125,8 +125,7 @@ class Stream:
 
     def _answer(self, X: Any, n_rows: int, judged: Iterable[Judged]) -> dict[str, np.ndarray]:
         scores, incidents = np.empty(n_rows), np.empty(n_rows, dtype=np.int64)
-        verdicts, reasons = np.empty(n_rows, dtype=object), np.empty(n_rows, dtype=object)
-        verdicts[:], reasons[:] = NORMAL, ""
+        verdicts, reasons = filled(n_rows, NORMAL), filled(n_rows, "")
         confidence = np.full(n_rows, np.nan)
         waiting: list[Judged] = []
 
