@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from nonself.bayes import NetworkDetector
-from nonself.bayes.structure import learn_parents
-from nonself.bayes.surprise import ColumnScale, flatten, inspect
+from nonself.bayes.structure import _strengths, learn_parents
+from nonself.bayes.surprise import ColumnScale, flatten, inspect, measure
 
 CURRENCIES = {"Norway": "krone", "Japan": "yen", "Peru": "sol", "India": "rupee"}
 
@@ -75,6 +75,31 @@ def test_a_column_with_very_many_children_is_judged_by_them_all():
     net = flatten([scale] * 81, [[]] + [[0]] * 80, [np.full(2, 0.5)] + [child] * 80)
     rows = np.zeros((2, 81))
     rows[1, 0] = np.nan
-    surprises, expected, _ = inspect(rows, net, True)
+    surprises, expected, _ = inspect(rows, net)
     assert surprises[0, 0] == pytest.approx(np.log1p(1.01**80))
     assert expected[1, 0] == 1
+
+
+@pytest.mark.parametrize("sizes", [(2, 3, 4), (8, 9, 6)])
+def test_surprises_are_those_of_the_joint_table(sizes):
+    rng = np.random.default_rng(0)
+    parents = [[], [0], [0, 1]]
+    tables = [rng.dirichlet(np.full(size, 0.3), sizes[:at]) for at, size in enumerate(sizes)]
+    each = tables[0][:, None, None], tables[1][..., None], tables[2]
+    joint = each[0] * each[1] * each[2]
+    chances = [np.minimum(joint / joint.sum(at, keepdims=True), each[at]) for at in range(3)]
+    wanted = -np.log(chances).reshape(3, -1).T
+    levels = [np.arange(size) for size in sizes]
+    scales = [ColumnScale(1.0 * one, one, 0.0 * one, 1.0 * one, 0.0, 0.0) for one in levels]
+    net, rows = flatten(scales, parents, tables), np.array(list(np.ndindex(sizes)), float)
+    np.testing.assert_allclose(inspect(rows, net)[0], wanted, rtol=1e-13, atol=1e-14)
+    np.testing.assert_allclose(measure(rows, net), np.linalg.norm(wanted, axis=1), rtol=1e-13)
+
+
+def test_candidates_follow_the_order_of_ranges():
+    """No one range of a column says much of one range of its partner."""
+    rng = np.random.default_rng(0)
+    numbers = np.tile(rng.normal(size=(40, 500)), (2, 1)) + rng.normal(size=(80, 500))
+    codes = numbers.argsort().argsort() * 10 // 500
+    strength = _strengths(codes, np.full(80, 10)) - np.eye(80)
+    assert (strength.argmax(axis=1) == (np.arange(80) + 40) % 80).all()

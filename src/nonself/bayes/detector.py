@@ -1,7 +1,7 @@
 """Flag the rows that a Bayesian network of normal rows finds improbable."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,14 +10,15 @@ from nonself.base.reasons import Reason, spell
 from nonself.bayes.node import spell_case
 from nonself.bayes.states import count_cases, learn_states
 from nonself.bayes.structure import learn_parents
-from nonself.bayes.surprise import flatten, inspect, learn_scale
+from nonself.bayes.surprise import flatten, inspect, learn_scale, measure
 from nonself.persist.archive import Saved, require
 from nonself.stats.folds import Arrangement, count_unseen
 
 _MAX_STATES = 32
-_CANDIDATES_IN_ALL, _FEWEST_CANDIDATES = 24_000, 12  # to 240 columns, no arc is ruled out
+_CANDIDATES_IN_ALL, _FEWEST_CANDIDATES = 15_000, 15  # to 150 columns, no arc is ruled out
 _MAX_TABLE_CELLS = 1 << 18
 _MAX_CELLS, _LEAST_ROWS = 30_000_000, 20_000
+_ROUNDING = 1e-12, 1e-12  # as a share of a score, and in all
 
 
 class NetworkDetector(BaseDetector):
@@ -56,6 +57,11 @@ class NetworkDetector(BaseDetector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn what normal looks like from the rows of `X`. `y` is ignored."""
+        super().fit(X, y).calibration_.allow_for_rounding(*_ROUNDING)
+        return self
+
     @property
     def arcs_(self) -> list[tuple[str, str]]:
         names = self.schema_.names
@@ -91,14 +97,13 @@ class NetworkDetector(BaseDetector):
             # One imagined row for each case, half of it spread evenly, half as the column is.
             smoothed = counts + (1 / sizes[at] + overall / overall.sum()) / 2
             self.tables_.append(smoothed / smoothed.sum(axis=-1, keepdims=True))
-        self._rebuild()
+        self._flat = flatten(self.scales_, self.parents_, self.tables_)
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
-        surprises = inspect(values, self._flat, False)[0]
-        return np.sqrt(np.einsum("ij,ij->i", surprises, surprises))
+        return measure(values, self._flat)
 
     def _blame(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        surprises, states, _ = inspect(values, self._flat, True)
+        surprises, states, _ = inspect(values, self._flat)
         typical = [scale.typical[row] for scale, row in zip(self.scales_, states.T, strict=True)]
         expected = np.column_stack(typical)
         return np.where(expected == values, 0, surprises**2), expected
@@ -119,7 +124,7 @@ class NetworkDetector(BaseDetector):
             return reason._replace(context=case and f"given {case}")
 
         explained = super()._reasons(X, values, rows, top)
-        objections = inspect(chosen, self._flat, True)[2]
+        objections = inspect(chosen, self._flat)[2]
         return [
             [in_context(reason, row, objectors) for reason in reasons if reason.share]
             for reasons, row, objectors in zip(explained, chosen, objections, strict=True)
@@ -129,6 +134,8 @@ class NetworkDetector(BaseDetector):
         require(len(self.scales_) == len(self.schema_.names), "columns")
 
     def _rebuild(self) -> None:
+        # Rows of categories tie, and a saved model may have been calibrated with other rounding.
+        self.calibration_.allow_for_rounding(*_ROUNDING)
         self._flat = flatten(self.scales_, self.parents_, self.tables_)
 
 

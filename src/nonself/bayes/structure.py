@@ -92,17 +92,26 @@ def _strongest_links(codes: np.ndarray, widths: np.ndarray) -> list[list[int]]:
 
 
 def _strengths(codes: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """For each pair of nodes, the strongest correlation between their commonest states."""
+    """For each pair of nodes, the strongest correlation of their commonest states, or of all.
+
+    The latter tells of ranges of numbers, which are in order and about equally common.
+    """
     counts = np.array([np.bincount(row, minlength=max(3, widths.max())) for row in codes])
     commonest = np.argsort(-counts, axis=1, kind="stable")[:, :3]
-    flags = (codes[:, None] == commonest[..., None]).astype(np.float32)
-    flags -= flags.mean(axis=2, keepdims=True)
-    flags /= np.linalg.norm(flags, axis=2, keepdims=True) + 1e-9
-    strength = np.zeros((len(codes), len(codes)), dtype=np.float32)
+    flags, ranks = _standardise(codes[:, None] == commonest[..., None]), _standardise(codes)
+    strength = abs(ranks @ ranks.T)
     for first in range(3):
         for second in range(first + 1):
             np.maximum(strength, abs(flags[:, first] @ flags[:, second].T), out=strength)
     return np.maximum(strength, strength.T)
+
+
+def _standardise(numbers: np.ndarray) -> np.ndarray:
+    """Along the last axis, so that products are correlations."""
+    numbers = numbers.astype(np.float32)
+    numbers -= numbers.mean(axis=-1, keepdims=True)
+    numbers /= np.linalg.norm(numbers, axis=-1, keepdims=True) + 1e-9
+    return numbers
 
 
 def _partners(strength: np.ndarray, count: int) -> np.ndarray:

@@ -9,12 +9,13 @@ import numpy as np
 
 from nonself.bayes.states import EMPTY, ColumnStates
 from nonself.kernels import lanes
-from nonself.kernels.compiling import inner_kernel, kernel
+from nonself.kernels.compiling import inner_kernel, kernel, step_kernel
 from nonself.kernels.guides import narrow
 from nonself.persist.archive import Saved, Storable, require
 
 _TAIL = 0.1
 _LANES = 8
+_ROOT_OF_HALF = int(np.float64(0.5**0.5).view(np.int64))  # as bits
 _TINY, _SAFE_FACTORS = 1e-100, 8  # so many more chances do not take such odds to 0
 
 
@@ -47,8 +48,11 @@ class ColumnScale(Storable):
 
 def learn_scale(column: np.ndarray, states: ColumnStates) -> ColumnScale:
     cells = np.sort(column[np.isfinite(column)])
-    n_cells, codes = len(cells), states.encode(cells)
-    bounds = codes.searchsorted(np.arange(len(states.names) + 1))
+    n_cells = len(cells)
+    if states.edges is None:
+        bounds = states.encode(cells).searchsorted(np.arange(len(states.names) + 1))
+    else:
+        bounds = np.array([0, *cells.searchsorted(states.edges), n_cells])
     typical = np.append(cells, np.nan)[(bounds[:-1] + bounds[1:]) // 2]
     if states.edges is not None and states.ranged:
         # Knots start one in from each end, so that the extremes are judged as new values are.
@@ -92,6 +96,8 @@ class FlatNetwork(NamedTuple):
     member_starts: np.ndarray
     members: np.ndarray
     strides: np.ndarray
+    most_links: int
+    most_states: int
 
 
 def flatten(
@@ -131,82 +137,185 @@ def flatten(
         np.cumsum([0, *map(len, members)]),
         np.array([member for some in members for member in some], dtype=np.intp),
         np.array(strides, dtype=np.intp),
+        max(map(len, links)),
+        max(sizes),
     )
 
 
+def measure(values: np.ndarray, net: FlatNetwork) -> np.ndarray:
+    """The length of each row's surprises."""
+    return _measure(*_read(values, net), net)
+
+
+def inspect(values: np.ndarray, net: FlatNetwork) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each cell: its surprise, the state expected, and the table that objects or else -1."""
+    codes, states, surprises = _read(values, net)
+    expected, objectors = states.astype(np.intp), np.full(states.shape, -1)
+    _measure(codes, states, surprises, net)
+    _explain(codes, states, net, expected, objectors)
+    return surprises.T, expected.T, objectors.T
+
+
+def _read(values: np.ndarray, net: FlatNetwork) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cells' states, those with the unknown ones guessed, and the cells' rarities.
+
+    From here on, arrays have a row for each column: its tables then stay in cache.
+    """
+    codes, rarities = np.empty(values.shape[::-1], np.int32), np.empty(values.shape[::-1])
+    _locate(values, net, codes, rarities)
+    if codes.min(initial=0) > EMPTY:
+        return codes, codes, rarities
+    is_unknown = codes == EMPTY
+    states = np.where(is_unknown, net.commonest.astype(np.int32)[:, None], codes)
+    _guess(codes, np.flatnonzero(is_unknown.any(axis=1)), net, states)
+    return codes, states, rarities
+
+
 @kernel
-def inspect(
-    values: np.ndarray, net: FlatNetwork, explain: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cell's surprise; with `explain`, also the state expected and the table that objects.
+def _guess(codes: np.ndarray, columns: np.ndarray, net: FlatNetwork, states: np.ndarray) -> None:
+    """Give each unknown cell its likeliest state, for the others to be judged by."""
+    firsts, odds = _room(net, codes.shape[1])
+    for column in columns:
+        n_links, size = _find_lines(net, column, states, firsts), net.sizes[column]
+        for row in range(codes.shape[1]):
+            if codes[column, row] == EMPTY:
+                _multiply(net.chances, firsts, row, n_links, size, odds)
+                states[column, row] = _likeliest(odds, size)
+
+
+@kernel
+def _measure(
+    codes: np.ndarray, states: np.ndarray, surprises: np.ndarray, net: FlatNetwork
+) -> np.ndarray:
+    """Add to `surprises` those of the cells' states, and give the length of each row's.
 
     A cell is judged given all the others, which takes only the tables that it is in. It is also
     judged given its parents alone, or rare values that agree with each other would pass.
     """
-    n_rows, width = values.shape
-    codes, surprises = _locate(values, net)
-    chances, tables = net.chances, net.link_tables
-    expected = np.zeros((n_rows * explain, width), dtype=np.intp)
-    objectors = np.zeros((n_rows * explain, width), dtype=np.intp)
-    states, n_gaps = np.empty_like(codes), np.zeros(width, np.intp)
+    width, n_rows = codes.shape
+    firsts, odds = _room(net, n_rows)
+    chances, least, squares = net.chances, np.empty(n_rows), np.zeros(n_rows)
     for column in range(width):
-        own, commonest, count = codes[column], np.int32(net.commonest[column]), 0
+        n_links, size, own = (
+            _find_lines(net, column, states, firsts),
+            net.sizes[column],
+            states[column],
+        )
         for row in range(n_rows):
-            states[column, row] = own[row] if own[row] != EMPTY else commonest
-            count += own[row] == EMPTY
-        n_gaps[column] = count
-    firsts = np.empty((np.diff(net.link_starts).max(), n_rows), np.uint32)
-    odds = np.empty(net.sizes.max() + _LANES)
-    # Unknown cells first: each takes its likeliest state, for the others to be judged by.
-    # A column at a time, so that its tables stay in cache and its loops keep their lengths.
-    for turn in range(2 * width):
-        column, known = turn % width, turn >= width
-        if not (known or n_gaps[column]):
-            continue
-        own, size, start = codes[column], net.sizes[column], net.link_starts[column]
-        n_links = net.link_starts[column + 1] - start
-        has_parents = net.member_starts[start + 1] > net.member_starts[start]
-        for link in range(n_links):
-            _find_lines(net, start + link, states, firsts[link])
+            least[row] = chances[firsts[0, row] + np.uintp(np.uint32(own[row]))]
+        if n_links > _SAFE_FACTORS or size > _LANES:
+            for row in range(n_rows):
+                total = _multiply(chances, firsts, row, n_links, size, odds)
+                least[row] = min(least[row], odds[np.uint32(own[row])] / total)
+        elif n_links > 1:
+            _lower_by_few(chances, firsts, n_links, size, own, odds, least)
         for row in range(n_rows):
-            if (own[row] != EMPTY) != known:
-                continue
-            seen, end = np.uintp(states[column, row]), n_links
-            total = _multiply(chances, firsts, row, n_links, size, odds)
-            if known:
-                given_all, given_parents = odds[seen] / total, chances[firsts[0, row] + seen]
-                surprises[row, column] -= math.log(max(min(given_all, given_parents), 1e-300))
-                if not explain:
-                    continue
-                if given_parents < given_all:
-                    end = 1
-                    _multiply(chances, firsts, row, end, size, odds)
-            best = 0
-            for state in range(size):
-                best = state if odds[state] > odds[best] else best
-            strongest, objector = 1.0, -1
-            for link in range(0 if has_parents else 1, end if known else 0):
-                first = firsts[link, row]
-                likeliest, actual = chances[first + np.uintp(best)], chances[first + seen]
-                if likeliest > strongest * actual:
-                    strongest, objector = likeliest / actual, tables[start + link]
-            if not known:
-                states[column, row] = best
-            if explain:
-                expected[row, column], objectors[row, column] = best, objector
-    return surprises, expected, objectors
+            surprise = surprises[column, row]
+            surprise -= _log(max(least[row], 1e-300)) if codes[column, row] != EMPTY else 0.0
+            surprises[column, row] = surprise
+            squares[row] += surprise * surprise
+    for row in range(n_rows):
+        squares[row] = math.sqrt(squares[row])
+    return squares
 
 
 @inner_kernel
-def _find_lines(net: FlatNetwork, link: int, states: np.ndarray, firsts: np.ndarray) -> None:
-    """For each row, where a link has the chances that go with the other members' `states`."""
-    start = net.chance_starts[link]
-    for row in range(len(firsts)):
-        firsts[row] = start
-    for at in range(net.member_starts[link], net.member_starts[link + 1]):
-        theirs, stride = states[net.members[at]], np.uint32(net.strides[at])
-        for row in range(len(firsts)):
-            firsts[row] += np.uint32(stride * np.uint32(theirs[row]))
+def _lower_by_few(
+    chances: np.ndarray,
+    firsts: np.ndarray,
+    n_links: int,
+    size: int,
+    own: np.ndarray,
+    odds: np.ndarray,
+    least: np.ndarray,
+) -> None:
+    """Lower `least` to the chance of each row's `own` state, where one vector holds the odds."""
+    for state in range(_LANES):
+        odds[state] = state < size
+    is_state = lanes.load(odds, 0, _LANES)
+    for row in range(len(least)):
+        product = is_state * lanes.load(chances, np.intp(firsts[0, row]), _LANES)
+        for link in range(1, n_links):
+            product = product * lanes.load(chances, np.intp(firsts[np.uintp(link), row]), _LANES)
+        lanes.store(odds, 0, product)
+        least[row] = min(least[row], odds[np.uint32(own[row])] / lanes.total(product))
+
+
+@inner_kernel
+def _log(x: float) -> float:
+    """The logarithm of a normal float, in steps that LLVM can do for several rows at once."""
+    bits = np.float64(x).view(np.int64)
+    power = np.int32(bits - _ROOT_OF_HALF >> 52)
+    near_one = np.int64(bits - (np.int64(power) << 52)).view(np.float64)
+    ratio, series = (near_one - 1) / (near_one + 1), 0.0
+    for odd in range(19, 0, -2):  # of the inverse tanh
+        series = series * (ratio * ratio) + 2 / odd
+    return power * math.log(2) + ratio * series
+
+
+@kernel
+def _explain(
+    codes: np.ndarray,
+    states: np.ndarray,
+    net: FlatNetwork,
+    expected: np.ndarray,
+    objectors: np.ndarray,
+) -> None:
+    """For each known cell: the state expected, and the table that most prefers it."""
+    firsts, odds = _room(net, codes.shape[1])
+    chances = net.chances
+    for column in range(len(codes)):
+        n_links, size = _find_lines(net, column, states, firsts), net.sizes[column]
+        start = net.link_starts[column]
+        has_parents = net.member_starts[start + 1] > net.member_starts[start]
+        for row in range(codes.shape[1]):
+            if codes[column, row] == EMPTY:
+                continue
+            seen, end = np.uintp(states[column, row]), n_links
+            total = _multiply(chances, firsts, row, n_links, size, odds)
+            if chances[firsts[0, row] + seen] < odds[seen] / total:
+                end = 1
+                _multiply(chances, firsts, row, end, size, odds)
+            expected[column, row] = best = _likeliest(odds, size)
+            strongest = 1.0
+            for link in range(0 if has_parents else 1, end):
+                first = firsts[link, row]
+                likeliest, actual = chances[first + np.uintp(best)], chances[first + seen]
+                if likeliest > strongest * actual:
+                    strongest = likeliest / actual
+                    objectors[column, row] = net.link_tables[start + link]
+
+
+@step_kernel
+def _room(net: FlatNetwork, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """For what `_find_lines` and `_multiply` fill."""
+    return np.empty((net.most_links, n_rows), np.uint32), np.empty(net.most_states + _LANES)
+
+
+@inner_kernel
+def _likeliest(odds: np.ndarray, size: int) -> int:
+    best = 0
+    for state in range(size):
+        best = state if odds[state] > odds[best] else best
+    return best
+
+
+@inner_kernel
+def _find_lines(net: FlatNetwork, column: int, states: np.ndarray, firsts: np.ndarray) -> int:
+    """For each link and row, where the chances for the other members' `states` are.
+
+    Gives the number of the column's links.
+    """
+    start, end = net.link_starts[column], net.link_starts[column + 1]
+    for link in range(start, end):
+        own, first = firsts[link - start], net.chance_starts[link]
+        for row in range(len(own)):
+            own[row] = first
+        for at in range(net.member_starts[link], net.member_starts[link + 1]):
+            theirs, stride = states[net.members[at]], np.uint32(net.strides[at])
+            for row in range(len(own)):
+                own[row] += np.uint32(stride * np.uint32(theirs[row]))
+    return end - start
 
 
 @inner_kernel
@@ -234,15 +343,16 @@ def _multiply(
 
 
 @kernel
-def _locate(values: np.ndarray, net: FlatNetwork) -> tuple[np.ndarray, np.ndarray]:
-    """The state of each value, with a row for each column, and its rarity."""
+def _locate(values: np.ndarray, net: FlatNetwork, codes: np.ndarray, rarities: np.ndarray) -> None:
+    """Fill in the state and the rarity of each value."""
     n_rows, width = values.shape
-    codes, rarities = np.full((width, n_rows), EMPTY, dtype=np.int32), np.zeros(values.shape)
     knots, states, known_rarities = net.knots, net.states, net.rarities
     cells, places = np.empty(n_rows), np.empty(n_rows, dtype=np.uint64)
     for column in range(width):
         first, end = net.knot_starts[column], net.knot_starts[column + 1]
         if first == end:
+            for row in range(n_rows):
+                codes[column, row], rarities[column, row] = EMPTY, 0
             continue
         for row in range(n_rows):
             cells[row], places[row] = values[row, column], first
@@ -251,13 +361,12 @@ def _locate(values: np.ndarray, net: FlatNetwork) -> tuple[np.ndarray, np.ndarra
         spread, novelty = net.spreads[column], net.novelties[column]
         for row in range(n_rows):
             value, at = cells[row], places[row]
-            if value != value:
-                continue
+            code, rarity = states[at], known_rarities[at]
             if spread == 0 and knots[at] != value:
-                rarities[row, column] = novelty
-                continue
-            codes[column, row], rarities[row, column] = states[at], known_rarities[at]
-            beyond = max(lowest - value, value - highest)
-            if beyond > 0:
-                rarities[row, column] += novelty * math.log1p(min(beyond / spread, 1e9))
-    return codes, rarities
+                code, rarity = EMPTY, novelty if value == value else 0.0
+            elif not lowest <= value <= highest:
+                beyond = max(lowest - value, value - highest)
+                rarity += novelty * math.log1p(min(beyond / spread, 1e9))
+                if value != value:
+                    code, rarity = EMPTY, 0.0
+            codes[column, row], rarities[column, row] = code, rarity
