@@ -4,7 +4,7 @@ A row whose cell is empty takes neither branch: it keeps the value of the node t
 Both branches are centred on the rows that do have the cell, so being filled is no evidence either.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from nonself.kernels import lanes
 from nonself.kernels.compiling import inner_kernel, kernel, vector_kernel
 from nonself.persist.archive import Saved, Storable, require
 
-_BLOCK = 128  # rows that walk a tree together, so that their memory reads overlap
+_BLOCK = 128  # rows that walk a tree while it is in cache
+_ABREAST = 8  # rows that walk together in registers, so that their memory reads overlap
 _LONGEST_ODDS = 1e13
 _BUNDLE = 8  # features that lie side by side, so that one pass over the rows tries a cut of each
 
@@ -308,6 +309,45 @@ def _grow(
     return used
 
 
+@inner_kernel
+def _step(cell: float, threshold: float, node: Any, left: Any) -> Any:
+    """A leaf's threshold is NaN, so it holds a row just as an empty cell does."""
+    branch = np.uint32(left + np.uint32(not threshold >= cell))
+    return node if (threshold != threshold) | (cell != cell) else branch
+
+
+@inner_kernel
+def _walk(
+    block: np.ndarray,
+    first: Any,
+    root: Any,
+    depth: int,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    left: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Put in `ends` the nodes at which `_ABREAST` rows from `first` stop."""
+    a = b = c = d = e = f = g = h = root
+    for _ in range(depth):
+        a = _step(_cell(block, feature[a], first, 0), threshold[a], a, left[a])
+        b = _step(_cell(block, feature[b], first, 1), threshold[b], b, left[b])
+        c = _step(_cell(block, feature[c], first, 2), threshold[c], c, left[c])
+        d = _step(_cell(block, feature[d], first, 3), threshold[d], d, left[d])
+        e = _step(_cell(block, feature[e], first, 4), threshold[e], e, left[e])
+        f = _step(_cell(block, feature[f], first, 5), threshold[f], f, left[f])
+        g = _step(_cell(block, feature[g], first, 6), threshold[g], g, left[g])
+        h = _step(_cell(block, feature[h], first, 7), threshold[h], h, left[h])
+    reached = a, b, c, d, e, f, g, h
+    for lane in range(_ABREAST):
+        ends[first + np.uintp(lane)] = reached[lane]
+
+
+@inner_kernel
+def _cell(block: np.ndarray, feature: Any, first: Any, lane: int) -> float:
+    return block[np.uintp(feature) * np.uintp(_BLOCK) + first + np.uintp(lane)]
+
+
 @kernel
 def _total(
     features: np.ndarray,
@@ -321,22 +361,17 @@ def _total(
     n_rows = features.shape[1]
     totals = np.zeros((len(value), n_rows))
     nodes = np.empty(_BLOCK, np.uint32)
-    block = np.empty((len(features), _BLOCK), np.float32)
+    block = np.empty(len(features) * _BLOCK, np.float32)  # spare lanes may walk on anything
     for start in range(0, n_rows, _BLOCK):
         size = min(_BLOCK, n_rows - start)
         for column in range(len(features)):
             for at in range(size):
-                block[column, at] = features[column, np.uintp(start + at)]
+                block[np.uintp(column * _BLOCK + at)] = features[column, np.uintp(start + at)]
         for tree in range(len(roots)):
-            for at in range(size):
-                nodes[at] = roots[tree]
-            for _ in range(depths[tree]):
-                for at in range(size):
-                    node = nodes[at]
-                    # A leaf's threshold is NaN, so it holds a row just as an empty cell does.
-                    gap = block[feature[node], at] - threshold[node]
-                    branch = np.uint32(left[node] + np.uint32(gap > 0))
-                    nodes[at] = branch if gap == gap else node
+            for at in range(0, size, _ABREAST):
+                _walk(
+                    block, np.uintp(at), roots[tree], depths[tree], feature, threshold, left, nodes
+                )
             for output in range(len(value)):
                 sums, values = totals[output, start:], value[output]
                 for at in range(size):
@@ -364,8 +399,7 @@ def _credit(
             for _ in range(depths[tree]):
                 for at in range(size):
                     node, row = nodes[at], np.uint64(start + at)
-                    gap = features[feature[node], row] - threshold[node]
-                    branch = np.uint32(left[node] + np.uint32(gap > 0))
-                    nodes[at] = branch if gap == gap else node
-                    credit[feature[node], row] += value[nodes[at]] - value[node]
+                    column = feature[node]
+                    nodes[at] = _step(features[column, row], threshold[node], node, left[node])
+                    credit[column, row] += value[nodes[at]] - value[node]
     return credit

@@ -34,6 +34,8 @@ _MOST_PERIODS = 40
 _PERIOD_PRIOR = 5
 _USUAL_TRUST = 1 / 3
 _PULL_TO_USUAL = 20.0
+# A block and its nearness to the cells stay in cache. A power of two would crowd its lines.
+_BLOCK_ROWS, _BLOCK_CELLS = 1_000, 600_000
 _TURNED_ROWS = 16  # they fill a cache line of each column
 _LARGEST = 1e30  # leaves float32 room for a sum of three
 
@@ -194,8 +196,7 @@ class ImmuneClassifier(BaseClassifier):
         return map_blocks(push, values, self.n_jobs, self._block_cells())
 
     def _block_cells(self) -> int:
-        # A block's nearness to the cells stays in cache. A power of two would crowd its lines.
-        return 1_000 * len(self.schema_.names)
+        return min(_BLOCK_ROWS * len(self.schema_.names), _BLOCK_CELLS)
 
     def _probabilities(self, values: np.ndarray) -> np.ndarray:
         columns = self._columns(values)

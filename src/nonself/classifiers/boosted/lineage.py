@@ -117,8 +117,10 @@ class Lineage(Storable):
         credit = self.boosted.credit(self.features(columns), output)
         shared = credit[: self.width]
         for genes, amounts in zip(self.genes, credit[self.width :], strict=True):
-            members = np.unique(genes[receptors.COLUMN_GENES])
-            shared[members] += amounts / len(members)
+            members = set(genes[receptors.COLUMN_GENES].tolist())
+            share = amounts / len(members)
+            for member in members:
+                shared[member] += share
         return shared
 
     @property

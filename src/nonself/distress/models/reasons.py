@@ -1,6 +1,6 @@
 """Why a firm got its rating, and what it was rated without."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from nonself.distress.models.signals import signal
 from nonself.distress.statements.items import words
 from nonself.distress.statements.results import Worded
 from nonself.distress.statements.statements import Statements
+from nonself.kernels.threads import BLOCK_CELLS, map_blocks
 
 _MOST_FAULTS = 5
 _SLIVER = 0.1  # of the leading reason's push: less would only distract
@@ -44,34 +45,41 @@ def _usual(low: float | str | None, high: float | str | None) -> str:
 def rank_figures(
     features: FirmFeatures,
     values: np.ndarray,
-    pushes: np.ndarray,
+    push: Callable[[np.ndarray], np.ndarray],
     sound_range: np.ndarray,
     top: int,
     with_strengths: np.ndarray | None = None,
+    n_jobs: int | None = None,
 ) -> list[list[FirmReason]]:
-    """For each row, the figures that pushed most, one of each theme.
+    """For each row, the figures that `push` it most, one of each theme.
 
     The rows marked `with_strengths` also get those that lowered the risk, and never go without.
     """
     low, _, high = sound_range
-    sizes = pushes.clip(0)
-    if with_strengths is not None:
-        sizes[with_strengths] = np.abs(pushes[with_strengths]) + 1e-9
-        sizes[np.isnan(values)] = 0
-    # A figure that is usual among sound firms explains nothing, unless no other does.
-    unusual = np.where((values >= low) & (values <= high), 0, sizes)
-    sizes = np.where((unusual > 0).any(axis=1, keepdims=True) | (low == high), unusual, sizes)
     themes = np.array([signal(name).theme for name in features.names])
-    for theme in {signal(name).theme for name in features.figures}:
-        columns = np.flatnonzero(themes == theme)
-        leader = sizes[:, columns].argmax(axis=1)[:, None] == np.arange(len(columns))
-        sizes[:, columns] = leader * sizes[:, columns].sum(axis=1, keepdims=True)
-    order = _greatest(sizes, top)
-    sizes, seen, signs = (np.take_along_axis(a, order, axis=1) for a in (sizes, values, pushes))
-    counts = (sizes > _SLIVER * sizes[:, :1]).sum(axis=1).tolist()
+    groups = [np.flatnonzero(themes == one) for one in set(themes[: len(features.figures)])]
+
+    def leaders(rows: np.ndarray) -> np.ndarray:
+        block = values[rows[0] : rows[-1] + 1]
+        pushes = push(block)
+        pushes = pushes if np.isfinite(pushes).all() else np.nan_to_num(pushes)
+        sizes = _sizes(
+            block, pushes, low, high, None if with_strengths is None else with_strengths[rows]
+        )
+        for columns in groups:
+            leader = sizes[:, columns].argmax(axis=1)[:, None] == np.arange(len(columns))
+            sizes[:, columns] = leader * sizes[:, columns].sum(axis=1, keepdims=True)
+        order = _greatest(sizes, top)
+        sizes, pushes = (np.take_along_axis(one, order, axis=1) for one in (sizes, pushes))
+        return np.stack([order, pushes > 0, sizes > _SLIVER * sizes[:, :1]], axis=1)
+
+    # A block's many arrays stay in cache.
+    found = map_blocks(leaders, np.arange(len(values)), n_jobs, BLOCK_CELLS // values.shape[1])
+    order, raising, is_told = found.swapaxes(0, 1)
     labels, decode = features.labels, features.decode
-    ranges = [(decode(at, low[at]), decode(at, high[at])) for at in range(len(labels))]
-    lines = zip(order.tolist(), seen.tolist(), (signs > 0).tolist(), counts, strict=True)
+    ranges = {at: (decode(at, low[at]), decode(at, high[at])) for at in np.unique(order).tolist()}
+    seen, counts = np.take_along_axis(values, order, axis=1), is_told.sum(axis=1)
+    lines = zip(order.tolist(), seen.tolist(), raising.tolist(), counts.tolist(), strict=True)
     return [
         [
             (FirmReason if raises else Strength)(labels[at], decode(at, cell), *ranges[at])
@@ -79,6 +87,25 @@ def rank_figures(
         ]
         for places, cells, ways, count in lines
     ]
+
+
+def _sizes(
+    values: np.ndarray,
+    pushes: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    with_strengths: np.ndarray | None,
+) -> np.ndarray:
+    """How much each figure has to say of its row."""
+    sizes = np.maximum(pushes, 0)
+    if with_strengths is not None:
+        sizes[with_strengths] = np.abs(pushes[with_strengths]) + 1e-9
+        sizes[np.isnan(values)] = 0
+    # A figure that is usual among sound firms explains nothing, unless no other does.
+    is_usual = (values >= low) & (values <= high)
+    has_other = ((sizes > 0) & ~is_usual).any(axis=1, keepdims=True)
+    sizes *= ~(is_usual & (has_other | (low == high)))
+    return sizes
 
 
 def _greatest(sizes: np.ndarray, top: int) -> np.ndarray:

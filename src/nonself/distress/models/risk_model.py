@@ -287,8 +287,9 @@ class RiskModel(BaseClassifier):
         if not len(values):
             return []
         push = partial(self.model_.pushes, usual=self.sound_range_[1])
-        pushes = np.nan_to_num(map_blocks(push, values, self.n_jobs, block_cells=1 << 20))
-        return rank_figures(self.features_, values, pushes, self.sound_range_, top, sound)
+        return rank_figures(
+            self.features_, values, push, self.sound_range_, top, sound, self.n_jobs
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "held_cut_" in vars(self)

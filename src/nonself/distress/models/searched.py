@@ -38,7 +38,7 @@ class SearchedRater(Rater):
     def learn(self, rows: FirmYears) -> np.ndarray:
         """Give each row's evidence from a part of the classifier that did not see its firm."""
         self.rate = float(rows.failed.mean())
-        table = self._table(rows.values)
+        table = Coded(self._own(rows.values), self.names, self.categories)
         chances = self.classifier.fit_held_out(table, rows.failed, rows.firms, rows.years)
         unseen = self._from_chances(chances)
         if (left_out := np.isnan(unseen)).any():
@@ -56,7 +56,7 @@ class SearchedRater(Rater):
     def pushes(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
         pushes = np.zeros(values.shape)
         learned = np.take(self.columns, self.classifier.schema_.positions)
-        pushes[:, learned] = self.classifier.contributions(self._table(values), True)
+        pushes[:, _as_run(learned)] = self.classifier.contributions(self._table(values), True)
         return pushes
 
     def describe(self) -> list[str]:
@@ -69,10 +69,21 @@ class SearchedRater(Rater):
     def _from_chances(self, chances: np.ndarray) -> np.ndarray:
         return np.diff(np.log(chances.clip(_SUREST)), axis=1)[:, 0] - logit(self.rate)
 
-    def _table(self, values: np.ndarray) -> Coded:
-        return Coded(values.take(self.columns, axis=1), self.names, self.categories)
+    def _own(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(values[:, _as_run(np.array(self.columns))])
+
+    def _table(self, values: np.ndarray) -> Coded | np.ndarray:
+        own = self._own(values)  # plain numbers are not copied again
+        return (
+            own if self.classifier.schema_.all_numbers else Coded(own, self.names, self.categories)
+        )
 
     def _check_state(self) -> None:
         require(type(self.classifier) is ImmuneClassifier and 0 < self.rate < 1, "classifier")
         require(len(self.classifier.classes_) == 2, "classes")
         require(self.classifier.schema_.width == len(self.columns) == len(self.names), "columns")
+
+
+def _as_run(columns: np.ndarray) -> slice | np.ndarray:
+    """Neighbouring columns as a slice, which is copied several times as fast."""
+    return slice(columns[0], columns[-1] + 1) if (np.diff(columns) == 1).all() else columns

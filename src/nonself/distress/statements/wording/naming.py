@@ -54,6 +54,7 @@ class LabelMeaning(NamedTuple):
     is_net: bool = False
 
 
+@lru_cache(maxsize=1 << 15)  # each batch of a wide table asks again
 def plain(name: str) -> str:
     """A label as lower-case words, without its unit, remarks and punctuation."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _TAXONOMY.sub("", name.strip()))
