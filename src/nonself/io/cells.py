@@ -12,6 +12,7 @@ from nonself.checks.errors import InputError
 from nonself.data.schema import MAX_COLUMNS
 from nonself.io.marks import Lines
 from nonself.io.places import Place
+from nonself.io.unparsed import Unparsed
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Cells:
     surveyed : the columns whose text `Kinds.survey` has read, and what each cell could mean
     lines : if the caller may want to copy it, the text of just these rows, and its untidied cells
     place : where the file holds that very text
+    unparsed : if the block was skimmed, its rows. `frame` then lacks the columns of plain numbers.
+    n_unparsed : how many numbers each of those has
     """
 
     frame: pl.DataFrame
@@ -36,6 +39,8 @@ class Cells:
     surveyed: tuple[list[str], pl.DataFrame] | None = None
     lines: tuple[Lines, pl.DataFrame] | None = None
     place: Place | None = None
+    unparsed: Unparsed | None = None
+    n_unparsed: dict[str, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)

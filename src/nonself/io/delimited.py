@@ -18,7 +18,7 @@ from nonself.io.kinds import Kinds
 from nonself.io.layout import HEAD_ROWS, UNNAMED, column_keys, find_header, uneven_row
 from nonself.io.marks import count_byte, is_plain_ascii
 from nonself.io.records import JSON_START, record_blocks
-from nonself.io.regular import parse_regular, tidy
+from nonself.io.regular import parse_regular, skim_regular, tidy
 from nonself.io.request import Request
 from nonself.io.sources import Part
 from nonself.io.text import as_utf8
@@ -61,7 +61,10 @@ def _delimited_blocks(
     for chunk in chunks:
         text = rest + chunk
         end = _last_row_end(text)
-        regular = parse_regular(text[:end], separator, names, kinds, n_rows)
+        given = text[:end], separator, names, kinds, n_rows
+        # The last block may end in a footer, which only its numbers can tell.
+        regular = skim_regular(*given) if part.may_skim and part.done < part.size else None
+        regular = regular or parse_regular(*given)
         if regular is not None:
             if regular.lines:
                 regular.place = part.place_of(regular.lines[0].text)

@@ -1,5 +1,7 @@
 """Type a long table's blocks before all of it has been surveyed, and check that afterwards."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from nonself.checks.errors import InputError
@@ -30,7 +32,7 @@ class Guess:
         except InputError, pl.exceptions.PolarsError:
             self._is_given_up = True
             return None
-        self._doubtful += [(block, frame)] * is_doubtful
+        self._doubtful += [(replace(block, unparsed=None), frame)] * is_doubtful
         return frame
 
     def holds(self) -> bool:

@@ -15,6 +15,7 @@ from nonself.data.numerals import DURATIONS, TRUTH
 from nonself.data.readings import ungrouped
 from nonself.io.cells import Cells, as_written, stack, unstack
 from nonself.io.request import Request
+from nonself.io.unparsed import Form
 
 
 class Kinds:
@@ -65,8 +66,9 @@ class Kinds:
         """The word, such as "NA", with which each column last marked an empty cell."""
         return {name: word for name in names if (word := self._columns[name].missing_word)}
 
-    def plain_types(self, names: list[str], mark: str) -> dict[str, Any]:
-        """The columns that a parser with this decimal mark can take as numbers, losing nothing."""
+    def form(self, names: list[str], separator: str) -> Form:
+        """How the next block seems written: its types are those that a parser can take unaided."""
+        mark = "," if separator != "," and self.has_decimal_commas else "."
         types: dict[str, Any] = {}
         for name in filter(self._is_number, names):
             seen = self._columns[name]
@@ -76,7 +78,7 @@ class Kinds:
                 types[name] = pl.Int64  # a first fraction fails there, and gets a closer look
             elif self._known_mark(seen) == mark:
                 types[name] = pl.Float64
-        return types
+        return Form(names, separator, mark, types, self.missing_words(types))
 
     def _known_mark(self, seen: NumberEvidence) -> str | None:
         return self.request.decimal or seen.mark or seen.shown_mark
@@ -95,6 +97,8 @@ class Kinds:
         return frame.with_columns(parsed) if parsed else frame
 
     def survey(self, block: Cells) -> None:
+        for name, count in block.n_unparsed.items():
+            self._columns[name].counts["filled"] += count
         texts = []
         for column in block.frame.iter_columns():
             named = self.named_as_number(column.name)

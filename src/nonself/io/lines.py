@@ -4,7 +4,7 @@ import numpy as np
 
 from nonself.io.original import Text
 from nonself.kernels.compiling import inner_kernel, kernel
-from nonself.kernels.lanes import first_equal, load, store
+from nonself.kernels.lanes import bits_equal, load, store, zeros_below
 
 _NEWLINE, _QUOTE = b'\n"'
 _STRIDE = 32
@@ -39,7 +39,9 @@ def _copy_row(source: np.ndarray, at: int, target: np.ndarray, shift: int) -> in
         if at + _STRIDE < len(source):
             codes = load(source, at, _STRIDE)
             store(target, at + shift, codes)
-            plain = min(first_equal(codes, _NEWLINE), first_equal(codes, _QUOTE))
+            plain = zeros_below(
+                bits_equal(codes, _NEWLINE) | bits_equal(codes, _QUOTE) | 1 << _STRIDE
+            )
             at += plain
             if plain == _STRIDE:
                 continue

@@ -1,6 +1,7 @@
 """Read a table, whole or a batch at a time."""
 
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ from nonself.io.parquet import parquet_batches, second_reading
 from nonself.io.request import OnBlock, ReadAgain, Request
 from nonself.io.sources import FilePath, Part, is_stream, naming, open_parts
 from nonself.io.trimming import trimmed
+from nonself.io.unparsed import Unparsed
 from nonself.io.workbook import rows_by_sheet, sheet_rows, workbook_blocks
 
 Grid = list[list[str | float | None]]
+_Typed = tuple[Cells | None, pl.DataFrame]
 
 MAX_RAW_CELLS = 5_000_000
 _SURVEYED_CELL_BYTES = 64
@@ -78,7 +81,12 @@ def read_batches(
     return _batches(path, request, is_kept=False)
 
 
-def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[pl.DataFrame]:
+def read_to_sample(path: FilePath, **options: Any) -> Iterator[pl.DataFrame | Unparsed]:
+    """As `read_batches` with `early`, for a `Pool`. Plain numbers of a long table are skimmed."""
+    return _batches(path, replace(Request(**options), early=True, skims=True), is_kept=False)
+
+
+def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[Any]:
     with open_parts(path, twice=request.numbers is None) as parts:
         is_parquet = {part.kind == "parquet" for part in parts}
         if len(is_parquet) > 1:
@@ -89,14 +97,16 @@ def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[pl.
         if keyed := next((name for name in folders if "=" in name and len(parts) > 1), None):
             request.note(f"Folder names such as {keyed!r} are not read as columns.")
         if is_parquet.pop():
-            frames = parquet_batches(parts, request)
+            frames: Iterator[Any] = parquet_batches(parts, request)
             if request.on_again and not any(part.is_scratch for part in parts):
                 request.on_again(second_reading(parts, request))
         else:
             frames = _typed_batches(parts, request, is_kept)
         any_rows = False
         for frame in frames:
-            if frame.height:
+            if isinstance(frame, Unparsed):
+                yield frame
+            elif frame.height:
                 any_rows = True
                 yield from frame.iter_slices(_BATCH_ROWS)
             elif frame is _TAKEN_BACK:
@@ -107,51 +117,54 @@ def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[pl.
             yield frame
 
 
-def _typed_batches(parts: list[Part], request: Request, is_kept: bool) -> Iterator[pl.DataFrame]:
+def _typed_batches(
+    parts: list[Part], request: Request, is_kept: bool
+) -> Iterator[pl.DataFrame | Unparsed]:
+    first = 0
+    for block, frame in _typed_blocks(parts, request, is_kept):
+        if block is not None and request.on_block:
+            request.on_block(first, block, frame)
+        first = 0 if block is None else first + len(block)
+        yield replace(block.unparsed, others=frame) if block and block.unparsed else frame
+
+
+def _typed_blocks(parts: list[Part], request: Request, is_kept: bool) -> Iterator[_Typed]:
     kinds = Kinds(request)
     blocks = _blocks(parts, request, kinds)
     start = 0.0
     if request.numbers is None:
         start = 0.0 if request.early else 0.5
         blocks = yield from _survey(parts, kinds, is_kept, 1 - start)
-    first = 0
     for part, block in blocks:
         with naming(part.name):
             if request.numbers is not None:
                 kinds.survey(block)
             frame = kinds.convert(block)
-        if request.on_block:
-            request.on_block(first, block, frame)
-        first += frame.height
-        yield frame
+        yield block, frame
         _report(parts, request, start, 1 - start)
 
 
 def _survey(
     parts: list[Part], kinds: Kinds, is_kept: bool, share: float
-) -> Generator[pl.DataFrame, None, Iterator[tuple[Part, Cells]]]:
+) -> Generator[_Typed, None, Iterator[tuple[Part, Cells]]]:
     """The first pass, which gives any early frames. It returns the blocks that are left to type.
 
     If the caller keeps every batch, this may as well keep its blocks.
     """
     request, kept, size = kinds.request, list[tuple[Part, Cells]](), 0
     guess: Guess | None = None
-    first = 0
     for part, block in _blocks(parts, request, kinds):
         kinds.survey(block)
         size += _SURVEYED_CELL_BYTES * (block.surveyed[1].height if block.surveyed else 0)
         size += 0 if is_kept else int(block.frame.estimated_size())
         size += len(block.lines[0].text) if block.lines else 0
         kept.append((part, block))
-        if size > _KEPT_BYTES:
+        if size > _KEPT_BYTES or guess or block.unparsed:
             if request.early:
                 guess = guess or Guess(kinds)
                 for _, early in kept:
                     if (frame := guess.convert(early)) is not None:
-                        if request.on_block:
-                            request.on_block(first, early, frame)
-                        first += frame.height
-                        yield frame
+                        yield early, frame
             kept.clear()
         _report(parts, request, share=share)
     if kept and all(kinds.can_convert(block) for _, block in kept):
@@ -159,15 +172,16 @@ def _survey(
     if guess:
         if guess.holds():
             return iter([])
-        yield _TAKEN_BACK
+        yield None, _TAKEN_BACK
     return _blocks(parts, request, kinds)
 
 
 def _blocks(parts: list[Part], request: Request, kinds: Kinds) -> Iterator[tuple[Part, Cells]]:
     """The cells of all the parts, under the first part's names."""
     first: list[str] = []
+    skims = request.skims and sum(part.size for part in parts) > _KEPT_BYTES
     for part in parts:
-        part.done = 0
+        part.done, part.may_skim = 0, False
     for part in parts:
         with naming(part.name):
             if part.kind == "workbook":
@@ -176,7 +190,9 @@ def _blocks(parts: list[Part], request: Request, kinds: Kinds) -> Iterator[tuple
                 blocks = text_blocks(part, request, kinds)
             for block in trimmed(blocks, request):
                 first = first or block.frame.columns
-                if block.frame.columns != first:
+                if block.unparsed or block.frame.columns == first:
+                    part.may_skim = skims
+                else:
                     names = match_names(block.frame.columns, first)
                     stored = {names[name]: numbers for name, numbers in block.stored.items()}
                     block = Cells(block.frame.rename(names)[first], block.rows, stored)

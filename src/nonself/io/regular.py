@@ -14,6 +14,7 @@ from nonself.io.cells import Cells, empty_rows, stack, unstack
 from nonself.io.formulas import unshield
 from nonself.io.kinds import Kinds
 from nonself.io.marks import Lines, count_byte, pieces
+from nonself.io.unparsed import Unparsed
 
 _LONGEST_WHOLE = 40  # digits: a longer word was never parsed as a whole number
 
@@ -37,6 +38,28 @@ def parse_regular(
     return block
 
 
+def skim_regular(
+    text: bytes, separator: str, names: list[str], kinds: Kinds, n_before: int
+) -> Cells | None:
+    """As `parse_regular`, with the plain numbers left unparsed. None if any is not plain."""
+    from nonself.io.skimming import skim  # Numba is slow to import
+
+    form = kinds.form(names, separator)
+    types, words = [*map(form.types.get, names)], [form.words.get(name, "") for name in names]
+    if not (form.types and (found := skim(text, separator, form.mark, types, words))):
+        return None
+    rows, frame = np.arange(len(found.starts) - 1) + n_before + 1, pl.DataFrame()
+    if others := [name for name in names if name not in form.types]:
+        block = parse_regular(found.others, separator, ["", *others], kinds, n_before)
+        if block is None or len(block) != len(rows):
+            return None
+        frame = block.frame[others]
+    unparsed = Unparsed(text, found.starts, form, kinds.request.numbers is not None, frame)
+    counts = zip(names, found.n_filled.tolist(), strict=True)
+    filled = {name: count for name, count in counts if name in form.types}
+    return Cells(frame, rows, unparsed=unparsed, n_unparsed=filled)
+
+
 def tidy(frame: pl.DataFrame) -> pl.DataFrame:
     """Text cells with no space around them, nor what keeps a spreadsheet from running them."""
     texts = [column for column in frame.iter_columns() if column.dtype == pl.String]
@@ -47,21 +70,13 @@ def tidy(frame: pl.DataFrame) -> pl.DataFrame:
 def _read_csv(lines: Lines, names: list[str], kinds: Kinds) -> pl.DataFrame | None:
     """Parse with numbers where that loses nothing, and else with text for a closer look."""
     text, separator = lines.text, lines.separator
-    mark = "," if separator != "," and kinds.has_decimal_commas else "."
-    plain = kinds.plain_types(names, mark)
+    form = kinds.form(names, separator)
+    plain, mark = form.types, form.mark
     fractions = {name: dtype for name, dtype in plain.items() if dtype != pl.Int64}
     attempts = [plain, *[fractions] * (len(fractions) < len(plain)), *[{}] * bool(fractions)]
     for types in attempts:
         try:
-            frame = pl.read_csv(
-                text,
-                has_header=False,
-                separator=separator,
-                schema={name: types.get(name, pl.String) for name in names},
-                decimal_comma=mark == ",",
-                null_values=kinds.missing_words(types) or None,
-                raise_if_empty=False,
-            )
+            frame = form._replace(types=types, words=kinds.missing_words(types)).parse(text)
         except pl.exceptions.PolarsError, OSError:  # it takes text that starts "x^" for zlib
             continue
         if kinds.request.numbers is None and _has_lost_codes(text, separator, frame):

@@ -34,6 +34,7 @@ class Request:
     on_note: Callable[[str], object] | None = None
     on_block: OnBlock | None = None
     on_again: Callable[[ReadAgain], object] | None = None
+    skims: bool = False
     _told: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:

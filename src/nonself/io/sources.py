@@ -96,7 +96,7 @@ class Part:
     def __init__(self, path: Path, name: FilePath | None = None) -> None:
         self.path, self.name = path, name or path
         self.is_stream = is_stream(path)
-        self.is_scratch = name is not None
+        self.is_scratch, self.may_skim = name is not None, False
         self.kind, self.size, self.done = "text", 0, 0
         self._latest: deque[tuple[int, bytes]] = deque(maxlen=_CHUNKS_AHEAD)
         if not self.is_stream:

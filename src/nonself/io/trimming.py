@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,10 @@ def _without_filler(blocks: Iterable[Cells]) -> Iterator[Cells]:
     """Leave out empty rows and repeated headers, with the units or group names below those."""
     after_header = has_numerals = False
     for block in blocks:
+        if block.unparsed:  # each of its rows has a number
+            after_header = False
+            yield block
+            continue
         block = block.without(empty_rows(block.frame))
         has_numerals = has_numerals or (len(block) > 0 and _has_numerals(block.frame, 0))
         filler: list[int] = []
@@ -61,7 +66,7 @@ def _without_footer(blocks: Iterable[Cells], request: Request) -> Iterator[Cells
     held: list[Cells] = []
     before, is_whole = None, True
     for block in blocks:
-        end = _body_end(block, before, is_whole)
+        end = len(block) if block.unparsed else _body_end(block, before, is_whole)
         if end or before is None:
             yield from held
             yield block if end == len(block) else block[:end]
@@ -71,7 +76,9 @@ def _without_footer(blocks: Iterable[Cells], request: Request) -> Iterator[Cells
         if sum(map(len, held)) > _MAX_FOOTER_ROWS:
             yield from held
             held = []
-        if len(block) or before is None:
+        if block.unparsed:
+            is_whole = False
+        elif len(block) or before is None:
             before, is_whole = block, before is None
     if held:
         label = next(cell for cell in held[0].frame.row(0) if cell is not None)
@@ -141,4 +148,4 @@ def _without_margins(blocks: Iterable[Cells]) -> Iterator[Cells]:
                 row = block.rows[column.is_not_null().arg_max()]
                 raise InputError(f"row {row} has a value in a column that has no name. Name it.")
         kept = [name for name in block.frame.columns if name not in margins]
-        yield Cells(block.frame[kept], block.rows, block.stored) if margins else block
+        yield replace(block, frame=block.frame[kept], lines=None, place=None) if margins else block

@@ -126,19 +126,48 @@ def any_less(_: Any, left: Any, right: Any) -> Any:
     return types.boolean(left, left), build
 
 
-@intrinsic
-def first_equal(_: Any, lanes: Any, value: Any) -> Any:
-    """The first lane of whole numbers that holds `value`, or else the number of lanes."""
-
+def _comparison(symbol: str) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        is_equal = builder.icmp_unsigned(
-            "==", arguments[0], _repeat(builder, arguments[1], lanes.width)
-        )
-        flags = builder.bitcast(is_equal, ir.IntType(lanes.width))
-        place = builder.cttz(flags, cgutils.false_bit)
-        return builder.zext(place, context.get_value_type(types.intp))
+        width = signature.args[0].width
+        holds = builder.icmp_unsigned(symbol, arguments[0], _repeat(builder, arguments[1], width))
+        flags = builder.bitcast(holds, ir.IntType(width))
+        return builder.zext(flags, context.get_value_type(types.int64))
 
-    return types.intp(lanes, lanes.dtype), build
+    return build
+
+
+@intrinsic
+def bits_equal(_: Any, lanes: Any, value: Any) -> Any:
+    """A bit for each lane of unsigned numbers, from the lowest, set where that holds `value`."""
+    return types.int64(lanes, lanes.dtype), _comparison("==")
+
+
+@intrinsic
+def bits_below(_: Any, lanes: Any, value: Any) -> Any:
+    return types.int64(lanes, lanes.dtype), _comparison("<")
+
+
+def _counting(instruction: str, *options: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(arguments[0], *options)
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return _counting("ctpop")
+
+
+@intrinsic
+def zeros_below(_: Any, bits: Any) -> Any:
+    """How many of 64 bits lie below the lowest that is set."""
+    return _counting("cttz", cgutils.false_bit)
+
+
+@intrinsic
+def zeros_above(_: Any, bits: Any) -> Any:
+    return _counting("ctlz", cgutils.false_bit)
 
 
 @intrinsic

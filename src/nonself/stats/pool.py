@@ -1,12 +1,14 @@
 """A sample of the batches that a command reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Protocol, Self
 
 import numpy as np
 import polars as pl
 
-from nonself.stats.sampling import Census, Reservoir, take_census
+from nonself.stats.sampling import Census, Reservoir, share_out, take_census
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,20 @@ class Sample:
         return f"{self.n_rows:,} ({part.format(self.frame.height)} used)"
 
 
+class Deferred(Protocol):
+    """A batch of which only the `others`, beside its plain numbers, are in a frame yet."""
+
+    @property
+    def columns(self) -> list[str]: ...
+    @property
+    def others(self) -> pl.DataFrame: ...
+    @property
+    def form(self) -> object: ...
+    def __len__(self) -> int: ...
+    def take(self, rows: np.ndarray) -> Self: ...
+    def parse(self, later: Sequence[Self]) -> pl.DataFrame: ...
+
+
 class Pool:
     """The rows that may end in a sample of the batches added so far.
 
@@ -37,35 +53,58 @@ class Pool:
 
     def __init__(self, seed: int, size_for_width: Callable[[int], int], rare: bool = True) -> None:
         self._seed, self._size_for_width, self._rare = seed, size_for_width, rare
-        self._frames: list[pl.DataFrame] = []
+        self._pieces: list[Any] = []
         # Each held row's number among the rows offered, and in the table.
         self._rows = np.empty((2, 0), dtype=np.int64)
 
-    def add(self, frame: pl.DataFrame, only: np.ndarray | None = None, first: int = 0) -> None:
+    def add(
+        self, batch: pl.DataFrame | Deferred, only: np.ndarray | None = None, first: int = 0
+    ) -> None:
         """Offer the next batch, or `only` some rows of a batch that starts at the row `first`."""
-        if not self._frames:
-            self._sample = Reservoir(self._size_for_width(frame.width), self._seed)
-        start, n_offered = self._sample.n_rows, len(frame if only is None else only)
-        census = Census(n_offered, {})
+        if not self._pieces:
+            self._sample = Reservoir(self._size_for_width(len(batch.columns)), self._seed)
+        start, census = self._sample.n_rows, Census(len(batch if only is None else only), {})
         if self._rare:
-            census = take_census(frame if only is None else frame[only], self._sample.crowded)
+            census = self._census(batch if only is None else _take(batch, only))
         hopeful = self._sample.offer(census)
-        if len(hopeful) or not self._frames:
+        if len(hopeful) or not self._pieces:
             here, first = (hopeful, start) if only is None else (only[hopeful], first)
-            self._frames.append(take(frame, here))
+            self._pieces.append(_take(batch, here))
             self._rows = np.concatenate([self._rows, [hopeful + start, here + first]], axis=1)
         if self._rows.shape[1] > 2 * self._sample.size:
             self._compact()
 
     def draw(self) -> Sample:
         self._compact()
-        frame, rows = self._sample.finish(self._frames[0])
+        frames = [run[0] if form is None else run[0].parse(run[1:]) for form, run in self._runs()]
+        frame, rows = self._sample.finish(pl.concat(frames, how="vertical_relaxed"))
         return Sample(frame, self._sample.n_rows, self._rows[1, self._rows[0].searchsorted(rows)])
 
+    def _census(self, batch: pl.DataFrame | Deferred) -> Census:
+        if isinstance(batch, pl.DataFrame):
+            return take_census(batch, self._sample.crowded)
+        known = set(batch.others.columns)
+        places = [at for at, name in enumerate(batch.columns) if name in known]
+        return take_census(batch.others, self._sample.crowded, places)._replace(n_rows=len(batch))
+
+    def _runs(self) -> Iterator[tuple[object, list[Any]]]:
+        """Pieces in a row that have one form, which a frame has not."""
+        runs = groupby(
+            self._pieces, lambda one: None if isinstance(one, pl.DataFrame) else one.form
+        )
+        return ((form, list(run)) for form, run in runs)
+
     def _compact(self) -> None:
-        staying = self._rows[0].searchsorted(self._sample.wanted())
-        held = pl.concat(self._frames, how="vertical_relaxed")
-        self._frames, self._rows = [take(held, staying)], self._rows[:, staying]
+        staying, held = self._rows[0].searchsorted(self._sample.wanted()), []
+        for form, run in self._runs():
+            held += [pl.concat(run, how="vertical_relaxed")] if form is None else run
+        shares = zip(held, share_out(staying, [len(piece) for piece in held]), strict=True)
+        left = [_take(piece, rows) for piece, rows in shares if len(rows)]
+        self._pieces, self._rows = left or [_take(held[0], staying)], self._rows[:, staying]
+
+
+def _take(batch: pl.DataFrame | Deferred, rows: np.ndarray) -> pl.DataFrame | Deferred:
+    return take(batch, rows) if isinstance(batch, pl.DataFrame) else batch.take(rows)
 
 
 def take(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """A uniform sample of a table that arrives in pieces, the same wherever the pieces are cut."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -25,14 +25,17 @@ class Census(NamedTuple):
     first_rows: dict[int, dict[str | None, int] | None]
 
 
-def take_census(piece: Any, skip: Collection[int] = ()) -> Census:
-    """Count a piece. A column with too many categories gets None."""
+def take_census(piece: Any, skip: Collection[int] = (), places: Sequence[int] = ()) -> Census:
+    """Count a piece. A column with too many categories gets None.
+
+    If the piece has only some of the table's columns, `places` are their positions there.
+    """
     columns = Columns(piece)
     first_rows: dict[int, dict[str | None, int] | None] = {}
-    for position in range(columns.width):
-        if position in skip or columns.storage(position) in ("number", "date"):
+    for at, position in enumerate(places or range(columns.width)):
+        if position in skip or columns.storage(at) in ("number", "date"):
             continue
-        codes, texts = factorize(columns.cells(position))
+        codes, texts = factorize(columns.cells(at))
         present, rows = np.unique(codes, return_index=True)
         # In reverse, so that of two spellings of one category the earlier wins.
         pairs = sorted(zip(rows.tolist(), present.tolist(), strict=True), reverse=True)
@@ -121,13 +124,17 @@ class Reservoir:
         frame, wanted = nw.from_native(gathered, eager_only=True), self.wanted()
         if self.n_rows <= self.size:
             return gathered, wanted
-        drawn = take_census(frame[wanted.searchsorted(self._lottery.rows)], self.crowded).first_rows
+        texts = sorted(self._first_rows)
+        drawn = frame[wanted.searchsorted(self._lottery.rows), texts] if texts else None
+        seen = {} if drawn is None else take_census(drawn, places=texts).first_rows
         missed = {
             row
             for column, known in self._first_rows.items()
             for text, row in known.items()
-            if text not in (drawn.get(column) or ())
+            if text not in (seen.get(column) or ())
         }
         rare = np.array(sorted(missed)[: int(_RARE_SHARE * self.size)], dtype=np.int64)
         rows = np.union1d(self._lottery.rows, rare)
-        return frame[wanted.searchsorted(rows)].to_native(), rows
+        return frame[wanted.searchsorted(rows)].to_native() if len(rows) < len(
+            wanted
+        ) else gathered, rows

@@ -12,6 +12,7 @@ import polars as pl
 from nonself import io
 from nonself.checks.errors import InputError
 from nonself.io.original import Original
+from nonself.io.reading import read_to_sample
 from nonself.io.sources import is_stream
 from nonself.kernels.pipelines import ahead, in_order
 from nonself.kernels.threads import count_workers
@@ -41,6 +42,7 @@ class Source:
     numbers: Sequence[str] | None = None
     units: dict[str, str] = field(default_factory=dict)
     early: bool = False
+    to_sample: bool = False
     original: Original = field(default_factory=Original, repr=False, compare=False)
 
     def read_for(self, model: Any) -> Source:
@@ -90,8 +92,8 @@ class Source:
                 sample = workers.sample(seed, size)
         else:
             pool = Pool(seed, size)
-            for frame in replace(self, early=True).batches("Reading"):
-                if frame.width:
+            for frame in replace(self, to_sample=True).batches("Reading"):
+                if frame.columns:
                     pool.add(frame)
                 else:  # the rows so far had the wrong types
                     pool = Pool(seed, size)
@@ -106,7 +108,8 @@ class Source:
         on_note: Callable[[str], object],
         on_progress: Callable[[int, int | None], None] | None = None,
     ) -> Iterator[pl.DataFrame]:
-        return io.read_batches(
+        read: Any = read_to_sample if self.to_sample else io.read_batches
+        return read(
             path,
             text=self.text,
             numbers=self.numbers,
