@@ -16,7 +16,7 @@ from nonself.kernels.tiles import HAMMING as HAMMING
 from nonself.kernels.tiles import all_powers, least_powers, paired_squares
 from nonself.kernels.tiles import distance as distance
 
-_BLOCK_DISTANCES = 1 << 17
+_BLOCK_DISTANCES, _MIRRORED_ROWS = 1 << 17, 192
 _SEARCH_ROWS, _MOST_SEARCH_CELLS = 4_000, 1 << 22
 
 
@@ -30,6 +30,16 @@ def pairwise(points: np.ndarray, cells: np.ndarray, order: float = 2.0) -> np.nd
         all_powers(points[block], cells, float(order), powers[block])
         _take_root(powers[block], order)
     return powers
+
+
+def among(points: np.ndarray) -> np.ndarray:
+    """What `pairwise` gives for the points and themselves, for half the work."""
+    gaps = np.empty((len(points), len(points)), _prepare(points, points)[0].dtype)
+    for start in range(0, len(points), _MIRRORED_ROWS):
+        some = slice(start, start + _MIRRORED_ROWS)
+        gaps[start:, some] = found = pairwise(points[start:], points[some])
+        gaps[some, start:] = found.T
+    return gaps
 
 
 def nearest(

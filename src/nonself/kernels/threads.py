@@ -1,7 +1,7 @@
 """Work on blocks of rows, in threads if asked."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -35,8 +35,14 @@ def map_blocks(
     if len(rows) <= size:
         return function(rows)
     blocks = (rows[start : start + size] for start in range(0, len(rows), size))
-    if workers == 1:
-        return np.concatenate([function(block) for block in blocks])
+    return np.concatenate(map_each(function, blocks, workers))
+
+
+def map_each[Item, Answer](
+    function: Callable[[Item], Answer], items: Iterable[Item], n_jobs: int | None
+) -> list[Answer]:
+    if (workers := count_workers(n_jobs)) == 1:
+        return list(map(function, items))
     # A pool for each call leaves no thread behind for a fork to copy.
     with ThreadPoolExecutor(workers) as pool:
-        return np.concatenate(list(pool.map(function, blocks)))
+        return list(pool.map(function, items))

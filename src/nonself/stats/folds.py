@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nonself.kernels.threads import map_each
 from nonself.stats.calibration import rows_wanted
 from nonself.stats.clumps import find_clumps
 from nonself.stats.dependence import study_order
@@ -134,14 +135,24 @@ def cross_fit[Model](
     arrangement: Arrangement,
     rng: np.random.Generator,
     n_folds: int = FOLDS,
+    n_jobs: int | None = None,
 ) -> tuple[np.ndarray, list[Model]]:
-    """A fold for each of all rows, and for each fold a model that did not learn from it."""
+    """A fold for each of all rows, and for each fold a model that did not learn from it.
+
+    With `n_jobs`, `fit` must draw no random numbers.
+    """
     rows = rng.permutation(arrangement.rows)
     folds = deal(arrangement, min(n_folds, FOLDS) if arrangement.is_dependent else n_folds)
     if not folds[rows].any():  # all rows are copies of one
         folds[:] = 0
         folds[rows] = np.arange(len(rows)) % n_folds
-    return folds, [fit(rows[folds[rows] != fold]) for fold in range(folds.max() + 1)]
+    shares = (rows[folds[rows] != fold] for fold in range(folds.max() + 1))
+    return folds, map_each(fit, shares, n_jobs)
+
+
+def is_ample(folds: np.ndarray, arrangement: Arrangement, n_rows: int) -> bool:
+    """Whether the first fold's model knows as much as one of all rows, if each takes `n_rows`."""
+    return arrangement.is_random and np.count_nonzero(folds[arrangement.rows]) >= n_rows
 
 
 def measure_by_fold[Model](

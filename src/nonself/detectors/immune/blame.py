@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nonself.base.reasons import highest
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.evidence import DISTANT, RARE, RELATED, SPARSE
 from nonself.detectors.immune.portrait import Portrait
@@ -24,18 +25,20 @@ def blame(reference: Reference, values: np.ndarray) -> np.ndarray:
     expectation rests, or -1.
     """
     portrait, values = reference.portrait, reference.read(values)
-    measures = portrait.measure(values)
+    read = portrait.marginals.read(values)
+    measures = portrait.measure(values, read)
     squares = np.square(measures.relation, dtype=np.float64)
     parts = reference.evidence.parts(measures)
     sparse, rare, related = (shares_of_maximum(surprises) for surprises in measures[:DISTANT])
     alone = sparse * parts[SPARSE] + rare * parts[RARE]
     # A broken relation is missed from both ends, and by most at the cell that broke it.
     related = _as_shares(related * np.exp(np.maximum((squares - squares.max(axis=0)) / 2, -1)))
-    misses, expected = _against_cells(portrait, values, (alone + related * parts[RELATED]).T)
+    hints = (alone + related * parts[RELATED]).T
+    misses, expected = _against_cells(portrait, portrait.points(values, read), hints)
     joint = _as_shares(misses.T)
     related = _as_shares(related * (joint + _DOUBT))
     amounts = (alone + related * parts[RELATED] + joint * parts[DISTANT:-1].sum(axis=0)).T
-    usual, groups = _expected_values(portrait, values, expected)
+    usual, groups = _expected_values(portrait, values, read, expected)
     # A cell that is as expected, or empty as it often is, is no reason.
     amounts[(values == usual) | np.isnan(usual) & np.isnan(values)] = 0
     return np.stack([amounts, usual, groups], axis=1)
@@ -46,7 +49,7 @@ def _as_shares(amounts: np.ndarray) -> np.ndarray:
 
 
 def _against_cells(
-    portrait: Portrait, values: np.ndarray, hints: np.ndarray
+    portrait: Portrait, points: np.ndarray, hints: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each column misses the point that the cells expect, and that point.
 
@@ -54,8 +57,7 @@ def _against_cells(
     whose absence calms the row most are blanked, one at a time, and the row is compared with what
     the remaining columns predict. `hints` say which columns are suspect on other grounds.
     """
-    repertoire, points = portrait.repertoire, portrait.points(values)
-    columns, blanked = portrait.dims[:, 0], points.copy()
+    repertoire, columns, blanked = portrait.repertoire, portrait.dims[:, 0], points.copy()
     source = np.pad(columns, (0, points.shape[1] - len(columns)), constant_values=-1)
     firsts = np.flatnonzero(np.diff(columns, prepend=-1))
 
@@ -64,10 +66,11 @@ def _against_cells(
         squares = np.fmax(squares[:, : len(columns)], 0)  # nothing for an empty cell
         if len(firsts) < len(columns):
             squares = np.add.reduceat(squares, firsts, axis=1)
-        by_column = np.zeros((len(some), values.shape[1]))
+        by_column = np.zeros((len(some), hints.shape[1]))
         by_column[:, columns[firsts]] = squares
         return by_column
 
+    hints = np.divide(hints, hints.sum(axis=1, keepdims=True).clip(1e-300), order="C")
     oddness, expected = repertoire.judge(points)
     rows = np.flatnonzero(oddness > _ORDINARY)
     for _ in range(min(_MOST_CULPRITS, len(firsts) - 1)):
@@ -75,8 +78,8 @@ def _against_cells(
             break
         amounts = misses(blanked[rows], expected[rows])
         amounts = amounts / amounts.sum(axis=1, keepdims=True).clip(1e-300)
-        amounts += (amounts > 0) * hints[rows] / hints[rows].sum(axis=1, keepdims=True).clip(1e-300)
-        suspects = np.argsort(-amounts, axis=1, kind="stable")[:, :_SUSPECTS]
+        amounts += (amounts > 0) * hints[rows]
+        suspects = highest(amounts, _SUSPECTS)
         trials = np.where(source == suspects.T[..., None], np.float32(np.nan), blanked[rows])
         scores, expectations = repertoire.judge(trials := np.concatenate(trials))
         scores = scores.reshape(-1, len(rows))
@@ -89,11 +92,10 @@ def _against_cells(
 
 
 def _expected_values(
-    portrait: Portrait, values: np.ndarray, point: np.ndarray
+    portrait: Portrait, values: np.ndarray, read: np.ndarray, point: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """By the cells, by a relation that is clearly missed, or else by the column's middle."""
     marginals, relations = portrait.marginals, portrait.relations
-    read = marginals.read(values)
     misses, levels = relations.compare(read[LEVEL], values)
     grouped_by, is_hidden = relations.grouped_by(), portrait.has_hidden_groups()
     usual, groups = np.tile(marginals.commonest, (len(values), 1)), np.full(values.shape, -1)

@@ -42,7 +42,7 @@ class ImmuneDetector(InTime):
     false_alarm_rate : the share of new normal rows to flag. "auto" is 1%, or the smallest rate
         that the row count supports. It can be changed after fitting.
     suspect_share : the share of the training rows that may be anomalies, up to 0.3
-    n_jobs : threads for scoring
+    n_jobs : threads for scoring, and for parts of learning from a large table
     random_state : the seed
     n_cells : the most cells in the repertoire, up to 4,096
     lifespan : `partial_fit` drops a cell that matched none of this many new rows. "auto" is twice
@@ -191,7 +191,9 @@ class ImmuneDetector(InTime):
         if not is_auto(self.lifespan):
             check_count("lifespan", self.lifespan)
         share = check_amount("suspect_share", suspect_share, MOST_SUSPECT_SHARE)
-        return LearningSettings(schema, int(self.n_cells), share, self.false_alarm_rate)
+        return LearningSettings(
+            schema, int(self.n_cells), share, self.false_alarm_rate, self.n_jobs
+        )
 
     def _learn(self, values: np.ndarray, suspect_share: float, judge_all: bool = False) -> Learning:
         settings = self._settings(self.schema_, suspect_share)

@@ -20,6 +20,7 @@ from nonself.stats.folds import (
     arrange,
     cross_fit,
     fit_and_measure_unseen,
+    is_ample,
     measure_by_fold,
 )
 
@@ -35,6 +36,7 @@ class LearningSettings(NamedTuple):
     n_cells: int
     suspect_share: float
     false_alarm_rate: float | str
+    n_jobs: int | None
 
     def count_held_out(self) -> int:
         usual = np.clip(_HELD_OUT_CELLS // len(self.schema.names), _FEWEST_HELD_OUT, _MOST_HELD_OUT)
@@ -78,7 +80,7 @@ def learn(
     judge_all: bool = False,
 ) -> Learning:
     """Learn from a matrix of values whose rows are in the order of the user's table."""
-    schema, n_cells, suspect_share, _ = settings
+    schema, n_cells, suspect_share, _, n_jobs = settings
     is_category = schema.n_categories > 0
     placeholders = find_placeholders(values, is_category)
     read = blank_placeholders(values, placeholders)
@@ -91,7 +93,7 @@ def learn(
     columns = ColumnFacts(is_category, arrangement.counters)
     suspects = aside[:0]
     if suspect_share:
-        remote = remoteness(read, rng.permutation(arrangement.rows), columns, suspect_share)
+        remote = remoteness(read, rng.permutation(arrangement.rows), columns, suspect_share, n_jobs)
         usual = np.quantile(remote[arrangement.rows], 1 - suspect_share, method="higher")
         suspects = np.flatnonzero(remote > usual)
 
@@ -111,12 +113,11 @@ def learn(
     # Folds of a short table would otherwise know too much less than the model does.
     n_folds = int(np.clip(1_000 // n_rows, FOLDS, 10))
     if judge_all:
-        n_folds = n_folds if values.size < _LONG_TABLE_CELLS else _LONG_TABLE_FOLDS
-        folds, portraits = cross_fit(fit, arrangement, rng, n_folds)
+        plan = (n_folds, None) if values.size < _LONG_TABLE_CELLS else (_LONG_TABLE_FOLDS, n_jobs)
+        folds, portraits = cross_fit(fit, arrangement, rng, *plan)
         rows = rng.permutation(arrangement.rows)
-        # A fold that has all the rows that a portrait takes, drawn at random, knows as much.
-        is_ample = np.count_nonzero(folds[rows]) >= most_rows(values.shape[1])
-        portrait = portraits[0] if is_ample and arrangement.is_random else fit(rows)
+        is_known = is_ample(folds, arrangement, most_rows(values.shape[1]))
+        portrait = portraits[0] if is_known else fit(rows)
         held_out, amounts = measure_by_fold(measure, folds, portraits, rows[:n_held_out])
     else:
         portrait, held_out, amounts = fit_and_measure_unseen(

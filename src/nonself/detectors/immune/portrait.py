@@ -106,17 +106,19 @@ class Portrait(Storable):
         self.repertoire = Repertoire(points, len(self.dims), n_cells, np.isin(rows, proven))
         self._cell_rows = rows[self.repertoire._chosen]
 
-    def measure(self, values: np.ndarray) -> Measures:
-        read = self.marginals.read(values)
+    def measure(self, values: np.ndarray, read: np.ndarray | None = None) -> Measures:
+        """`read` is what the marginals give for `values`, if the caller has that already."""
+        read = self.marginals.read(values) if read is None else read
         relation = self.relations.compare(read[LEVEL], values)[0]
         for pairing in self.pairings:
             relation[pairing.column] = _PAIRING_SCALE * pairing.surprise(values)
         joint = self.repertoire.testify(_assemble(read[POINT], values, self.dims))
         return Measures(read[SPARSITY], read[RARITY], relation, joint)
 
-    def points(self, values: np.ndarray) -> np.ndarray:
+    def points(self, values: np.ndarray, read: np.ndarray | None = None) -> np.ndarray:
         """Rows in the joint view, padded as the repertoire takes them. Empty cells stay empty."""
-        return _assemble(self.marginals.read(values)[POINT], values, self.dims)
+        read = self.marginals.read(values) if read is None else read
+        return _assemble(read[POINT], values, self.dims)
 
     def has_hidden_groups(self) -> np.ndarray:
         """For each column, whether it has baselines by a category that the joint view lacks."""

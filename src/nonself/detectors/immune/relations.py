@@ -165,21 +165,32 @@ def _compare(
     baselines: np.ndarray,
 ) -> np.ndarray:
     width, n_rows = levels.shape
-    found, zero = np.zeros((2, width, n_rows), dtype=np.float32), np.float32(0)
+    found, zero = np.empty((2, width, n_rows), dtype=np.float32), np.float32(0)
     variances, doubts = np.empty(n_rows, dtype=np.float32), np.empty(n_rows, dtype=np.float32)
+    n_gaps = np.empty(width, dtype=np.int32)
     for column in range(width):
-        if not deviations[column] > 0:
-            continue
-        misses, expected, own = found[0, column], found[1, column], levels[column]
+        count = np.int32(0)
         for row in range(n_rows):
-            expected[row], variances[row] = intercepts[column], deviations[column] ** 2
-            doubts[row] = 0
+            count = np.int32(count + (levels[column, row] != levels[column, row]))
+        n_gaps[column] = count
+    for column in range(width):
+        misses, expected, own = found[0, column], found[1, column], levels[column]
+        if not deviations[column] > 0:
+            for row in range(n_rows):
+                misses[row] = expected[row] = 0
+            continue
+        intercept, variance = intercepts[column], deviations[column] ** 2
+        for row in range(n_rows):
+            expected[row], variances[row], doubts[row] = intercept, variance, 0
         for at in range(MOST_PREDICTORS):
             weight, other = weights[column, at], levels[predictors[column, at]]
-            # An empty predictor could be anything, so the prediction is that much less sure.
-            for row in range(n_rows if weight else 0):
-                expected[row] += weight * other[row] if other[row] == other[row] else zero
-                doubts[row] += zero if other[row] == other[row] else weight * weight
+            if weight and not n_gaps[predictors[column, at]]:
+                for row in range(n_rows):
+                    expected[row] += weight * other[row]
+            elif weight:  # an empty predictor could be anything, so the prediction is less sure
+                for row in range(n_rows):
+                    expected[row] += weight * other[row] if other[row] == other[row] else zero
+                    doubts[row] += zero if other[row] == other[row] else weight * weight
         for at in range(_MOST_GROUPINGS):
             source, start, end = groupings[column, at]
             for row in range(n_rows if start < end else 0):

@@ -5,6 +5,7 @@ import numpy as np
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.dealing import HANDS
 from nonself.detectors.immune.learning import Inheritance, Learning, LearningSettings, learn
+from nonself.detectors.immune.portrait import block_cells
 from nonself.detectors.immune.reference import Reference
 from nonself.kernels.affinity import nearest
 from nonself.kernels.threads import map_blocks
@@ -23,7 +24,9 @@ def renew(
 ) -> Learning:
     """Learn from `values`, from the newest held-out rows, and from the cells that still match."""
     ages, idle = old.ages + len(values), old.idle + len(values)
-    idle[old.cell_rows[_matched(old, values[:: 1 + len(values) // _MOST_MATCHED])]] = 0
+    idle[
+        old.cell_rows[_matched(old, values[:: 1 + len(values) // _MOST_MATCHED], settings.n_jobs)]
+    ] = 0
     newest = old.held_out[np.lexsort((rng.random(len(old.held_out)), ages[old.held_out]))]
     n_young = max(
         np.count_nonzero(ages[newest] < lifespan),
@@ -36,10 +39,12 @@ def renew(
     return learn(np.concatenate([old.rows[kept], values]), settings, rng, inheritance)
 
 
-def _matched(old: Reference, values: np.ndarray) -> np.ndarray:
+def _matched(old: Reference, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """The cells around those that are nearest to some row that does not stand out."""
     repertoire = old.portrait.repertoire
-    measures = map_blocks(lambda rows: repertoire.measure(old.points(rows)), values)
+    measures = map_blocks(
+        lambda rows: repertoire.measure(old.points(rows)), values, n_jobs, block_cells(values)
+    )
     usual = repertoire.oddness(old.points(old.held_out_values))
     close = binding.combine(measures, repertoire.weights)[0] <= np.quantile(
         usual, _MATCHING_QUANTILE

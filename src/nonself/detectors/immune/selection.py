@@ -3,7 +3,7 @@
 import numpy as np
 
 from nonself.detectors.immune.dealing import HANDS, TILE
-from nonself.kernels.affinity import nearest, pairwise
+from nonself.kernels.affinity import among, nearest, pairwise
 
 _LONGEST_SHORTLIST = 2 * TILE
 _HUB_ROUNDS = 3
@@ -18,7 +18,7 @@ def recruit(pool: np.ndarray, alone: np.ndarray, cover: np.ndarray, n_wanted: in
     suppresses the candidates near it. So a rare cluster gets cells, and a stray point does not.
     A tight cluster gets one for each hand, or the other hands would bind its rows from afar.
     """
-    gaps = pairwise(pool, pool)
+    gaps = among(pool)
     np.fill_diagonal(gaps, np.inf)
     company = np.where(alone, gaps.min(axis=1), _SAME)
     chosen: list[int] = []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nonself.detectors.immune.marginals import Marginals
-from nonself.detectors.immune.portrait import ColumnFacts, Measures
+from nonself.detectors.immune.portrait import ColumnFacts, Measures, block_cells
 from nonself.detectors.immune.profile import POINT, RARITY
 from nonself.kernels.affinity import pairwise
 from nonself.kernels.threads import map_blocks
@@ -18,7 +18,7 @@ _FEWEST_LEVELS = 0.5  # the share of distinct amounts, below which a tail is ste
 
 
 def remoteness(
-    values: np.ndarray, rows: np.ndarray, columns: ColumnFacts, share: float
+    values: np.ndarray, rows: np.ndarray, columns: ColumnFacts, share: float, n_jobs: int | None
 ) -> np.ndarray:
     """How far each row lies from more rows than a `share` of anomalies could supply.
 
@@ -38,7 +38,7 @@ def remoteness(
     def measure(some: np.ndarray) -> np.ndarray:
         return np.partition(pairwise(place(some), jury), rank)[:, rank].copy()
 
-    return map_blocks(measure, values, block_cells=2_000 * values.shape[1])
+    return map_blocks(measure, values, n_jobs, block_cells(values))
 
 
 def count_hidden(measures: Measures, remote: np.ndarray, share: float) -> int:

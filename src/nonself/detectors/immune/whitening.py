@@ -27,8 +27,8 @@ def learn_whitening(residuals: np.ndarray) -> tuple[np.ndarray, float, np.ndarra
         plain_weight, axes = 0.0, axes / np.sqrt(variances.clip(0) + floor)
     else:
         n_axes = min(TILE, n_rows // 4 + 1)
-        variances, leading = principal_axes(residuals, n_axes, np.random.default_rng(0))
-        variances *= n_rows  # the residuals are divided already
+        variances, leading = principal_axes(residuals, n_axes, np.random.default_rng(0), np.float32)
+        variances = variances * np.float64(n_rows)  # the residuals are divided already
         rest = max(0, by_dimension.sum() - variances.sum()) / (n_dims - n_axes)
         plain_weight = float(1 / (rest + floor))
         axes = leading.T * np.sqrt((plain_weight - 1 / (variances + floor)).clip(0))
