@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from nonself import InputError
-from nonself.kernels.affinity import HAMMING, depth, distance, nearest, pairwise
+from nonself.kernels.affinity import HAMMING, among, depth, distance, nearest, pairwise
 from nonself.kernels.sketches import short_lists
 
 ORDERS = [1, 2, 3, 1.5, np.inf, HAMMING]
@@ -118,3 +118,9 @@ def test_impossible_requests_are_refused():
         nearest(np.zeros((1, 2)), np.zeros((2, 2)), 3)
     with pytest.raises(InputError, match="shape"):
         pairwise(np.zeros((1, 2)), np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize("count", [1, 5, 400])
+def test_distances_among_points_are_those_of_each_to_each(count):
+    points = np.random.default_rng(count).normal(size=(count, 7)).astype(np.float32)
+    assert np.array_equal(among(points), pairwise(points, points))

@@ -108,6 +108,7 @@ def fit_and_measure_unseen[Model](
     n_unseen: int,
     rng: np.random.Generator,
     n_folds: int = FOLDS,
+    n_jobs: int | None = None,
 ) -> tuple[Model, np.ndarray, np.ndarray]:
     """Give a model, about `n_unseen` rows, and what `measure` says of those when unseen.
 
@@ -123,7 +124,7 @@ def fit_and_measure_unseen[Model](
             model, unseen = fit(rows[~is_held]), rows[is_held][:n_unseen]
             # A model must not be left ignorant of whole batches.
             return fit(rows) if arrangement.has_batches else model, unseen, measure(model, unseen)
-    folds, models = cross_fit(fit, arrangement, rng, n_folds)
+    folds, models = cross_fit(fit, arrangement, rng, n_folds, n_jobs)
     # Every fold has met a common row, and only the final model's own answer ties with a new one.
     folds[arrangement.common] = len(models)
     models.append(fit(rows))
@@ -152,7 +153,7 @@ def cross_fit[Model](
 
 def is_ample(folds: np.ndarray, arrangement: Arrangement, n_rows: int) -> bool:
     """Whether the first fold's model knows as much as one of all rows, if each takes `n_rows`."""
-    return arrangement.is_random and np.count_nonzero(folds[arrangement.rows]) >= n_rows
+    return arrangement.is_random and int(np.count_nonzero(folds[arrangement.rows])) >= n_rows
 
 
 def measure_by_fold[Model](

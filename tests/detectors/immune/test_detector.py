@@ -207,3 +207,13 @@ def test_rounding_does_not_move_rows_past_their_equals_in_a_saved_model(tmp_path
     assert (rounded > calibration.threshold(0.01)).sum() == (
         scores > calibration.threshold(0.01)
     ).sum()
+
+
+@pytest.mark.parametrize("learn", ["fit", "scan"])
+def test_folds_learned_side_by_side_give_the_same_model(learn):
+    rows = np.random.default_rng(0).lognormal(size=(1_300, 40))
+    models = [ImmuneDetector(n_jobs=n_jobs, random_state=0) for n_jobs in (None, 3)]
+    for model in models:
+        getattr(model, learn)(rows)
+    assert np.array_equal(*(model.score_samples(rows) for model in models))
+    assert np.array_equal(*(model.calibration_.scores for model in models))

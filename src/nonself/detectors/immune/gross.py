@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonself.data.scaling import quantile_sample, quantiles
+from nonself.data.scaling import quantiles
 from nonself.kernels.affinity import nearest
 from nonself.kernels.compiling import vector_kernel
 
@@ -32,9 +32,7 @@ class FarRows(NamedTuple):
 def find_far_rows(values: np.ndarray, is_usable: np.ndarray, most_share: float) -> FarRows:
     """Look among the `is_usable` columns of numbers, for up to `most_share` of the rows."""
     none = FarRows(*np.empty((2, 0), dtype=np.intp))
-    sample = quantile_sample(values)
-    edges = quantiles(sample, [0.16, 0.5, 0.84])
-    fine = quantiles(sample, np.linspace(0.02, 0.98, 25).tolist())
+    edges, fine = np.split(quantiles(values, [0.16, 0.5, 0.84, *np.linspace(0.02, 0.98, 25)]), [3])
     lag = round(_COMMONEST_SHARE / 0.04)
     columns = np.flatnonzero(is_usable & (fine[lag:] > fine[:-lag]).all(axis=0))
     if len(values) < _FEWEST_ROWS or not len(columns):

@@ -29,6 +29,7 @@ _FEWEST_HELD_OUT, _MOST_HELD_OUT = 2_000, 10_000
 _GROSS_SHARE, _SUSPECT_GROSS_SHARE = 0.06, 0.35  # the most rows that may be set aside
 _GROUP_SHARE = 0.12  # a larger group apart is a kind of normal, even where anomalies are suspected
 _LONG_TABLE_CELLS, _LONG_TABLE_FOLDS = 5_000_000, 2
+_FEWEST_CELLS_FOR_THREADS = 50_000
 
 
 class LearningSettings(NamedTuple):
@@ -112,16 +113,17 @@ def learn(
     n_held_out = min(n_rows, settings.count_held_out() + len(veterans))
     # Folds of a short table would otherwise know too much less than the model does.
     n_folds = int(np.clip(1_000 // n_rows, FOLDS, 10))
+    n_jobs = n_jobs if values.size >= _FEWEST_CELLS_FOR_THREADS else None
     if judge_all:
-        plan = (n_folds, None) if values.size < _LONG_TABLE_CELLS else (_LONG_TABLE_FOLDS, n_jobs)
-        folds, portraits = cross_fit(fit, arrangement, rng, *plan)
+        n_folds = n_folds if values.size < _LONG_TABLE_CELLS else _LONG_TABLE_FOLDS
+        folds, portraits = cross_fit(fit, arrangement, rng, n_folds, n_jobs)
         rows = rng.permutation(arrangement.rows)
         is_known = is_ample(folds, arrangement, most_rows(values.shape[1]))
         portrait = portraits[0] if is_known else fit(rows)
         held_out, amounts = measure_by_fold(measure, folds, portraits, rows[:n_held_out])
     else:
         portrait, held_out, amounts = fit_and_measure_unseen(
-            fit, measure, arrangement, n_held_out, rng, n_folds
+            fit, measure, arrangement, n_held_out, rng, n_folds, n_jobs
         )
 
     # The held-out rows cannot calibrate a relation that most folds did not find.

@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nonself.data.scaling import LARGEST
-from nonself.stats import short
+from nonself.detectors.immune import scales, sparsity
+from nonself.detectors.immune.sparsity import TAIL_START, TOP_ROWS
+from nonself.kernels.compiling import kernel, step_kernel
+from nonself.kernels.rising import bar_for, deviation, interpolate, totals_up_to
 
 # What is tabled at each knot: the place in the joint view, the place on the scale on which
 # relations are straight, how thinly values lie there, and how rare that exact value is.
@@ -15,15 +18,10 @@ POINT, LEVEL, SPARSITY, RARITY = range(4)
 POINT_SPAN, LEVEL_SLOPE, TAIL_SCALE, TAIL_SHAPE = range(4)
 
 _RANK_KNOTS, _MOST_COUNTED = 240, 760
-_NEIGHBOURS = 200  # values lie as thinly as the nearest 1/200 of the rows reach
 _GAPS = 6
-_ISLAND_ROWS, _ISLAND_SURPRISE = 5, 3.0
-_LINEAR_WITHIN = 4.0  # deviations
-_RANK_SHARE = 0.3
+_GOLDEN = (5**0.5 - 1) / 2
 _WILD_SHARE = 0.005
 _CONSTANT_SPAN = 0.02
-_LOG_GAIN = 0.05  # in likelihood for each row, for a logarithm to be worth taking
-TOP_ROWS = 6  # the rows at the very top, whose ranks say too little to go by
 _NO_ENDS = np.tile([1.0, 0.0, np.inf, 0.0], (2, 1))
 
 
@@ -53,37 +51,16 @@ def profile_numbers(cells: np.ndarray, never: float, least_repeats: float) -> Pr
     cells, ends = _sorted_usable(cells), _NO_ENDS.copy()
     if not len(cells):  # nothing is known, so nothing is odd
         return Profile(np.zeros(1), np.array([[np.nan, np.nan, 0, 0]]), ends, 0.0)
-    values, bounds = _runs(cells)
-    if len(values) == 1:
-        ends[:, POINT_SPAN] = ends[:, TAIL_SCALE] = _CONSTANT_SPAN * (abs(values[0]) or 1)
-        return Profile(values, np.zeros((1, 4)), ends, _rarities(bounds[1:], bounds[1:], never)[1])
-
-    ranks, counts = _ranks(len(cells)), short.steps(bounds)
-    chosen, gaps = _choose_knots(values, bounds, counts, ranks, least_repeats)
-    rarities, new_rarity = _rarities(counts, counts[chosen], never)
-    # A knot in the middle of each wide gap says that nothing lies there.
-    middles = values[gaps] / 2 + values[gaps + 1] / 2
-    knots, order = np.unique(np.concatenate([values[chosen], middles]), return_index=True)
-    shares = (bounds[chosen] + counts[chosen] / 2) / len(cells)
-    bulk = _without_wild(cells, ranks)
-    spread = short.deviation(bulk)
-
-    table = np.empty((len(knots), 4))
-    table[:, RARITY] = np.concatenate([rarities, [new_rarity] * len(gaps)])[order]
-    table[:, POINT] = _points(knots, np.interp(knots, values[chosen], _normal_scores(shares)), bulk)
-    table[:, LEVEL] = _levels(knots, bulk, spread)
-    ends[:, POINT_SPAN] = spread
-    ends[:, LEVEL_SLOPE] = (short.steps(table[:, LEVEL]) / short.steps(knots))[[0, -1]]
-    ends[0, TAIL_SCALE:] = _tail(-cells[-1 - ranks.tail], ranks.top, spread)
-    ends[1, TAIL_SCALE:] = _tail(cells[ranks.tail], ranks.top, spread)
-    table[:, SPARSITY] = _sparsities(knots, cells, *ends[:, TAIL_SCALE:].max(axis=0))
-    for low, high in _islands(values, bounds, gaps):
-        table[(knots >= low) & (knots <= high), SPARSITY] = _ISLAND_SURPRISE
+    if cells[0] == cells[-1]:
+        ends[:, POINT_SPAN] = ends[:, TAIL_SCALE] = _CONSTANT_SPAN * (abs(cells[0]) or 1)
+        count = np.array([len(cells)], dtype=np.float64)
+        return Profile(cells[:1].copy(), np.zeros((1, 4)), ends, _rarities(count, count, never)[1])
+    knots, table, new_rarity = _profile(cells, *_ranks(len(cells)), never, least_repeats, ends)
     return Profile(knots, table, ends, new_rarity)
 
 
 def profile_categories(codes: np.ndarray, never: float) -> Profile:
-    counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=1)
+    counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=1).astype(np.float64)
     table = np.zeros((len(counts), 4))
     table[:, RARITY], new_rarity = _rarities(counts, counts, never)
     return Profile(np.arange(len(counts), dtype=np.float64), table, _NO_ENDS.copy(), new_rarity)
@@ -97,134 +74,172 @@ def _sorted_usable(cells: np.ndarray) -> np.ndarray:
     return cells[first:end]
 
 
-def _runs(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values of sorted `cells`, and the bounds of each one's run."""
-    is_bound = np.ones(len(cells) + 1, dtype=bool)
-    np.not_equal(cells[1:], cells[:-1], out=is_bound[1:-1])
-    bounds = is_bound.nonzero()[0]
-    return cells if len(bounds) > len(cells) else cells[bounds[:-1]], bounds
-
-
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=256)
 def _ranks(n_rows: int) -> _Ranks:
     outer = np.geomspace(1, n_rows / 8, _RANK_KNOTS // 4).astype(np.intp) - 1
     middle = np.linspace(n_rows / 8, n_rows * 7 / 8, _RANK_KNOTS // 2 - 3 * _GAPS).astype(np.intp)
     sample = np.linspace(0, n_rows - 1, min(n_rows, 2_000)).round().astype(np.intp)
     top = np.log(max(n_rows / TOP_ROWS, 3))
-    tail = ((n_rows - 1) * (1 - np.exp(-np.linspace(0.7, top, 3)))).round().astype(np.intp)
-    return _Ranks(np.concatenate([outer, middle, n_rows - 1 - outer]), sample, tail, top)
+    tail = ((n_rows - 1) * (1 - np.exp(-np.linspace(TAIL_START, top, 3)))).round().astype(np.intp)
+    return _Ranks(np.sort(np.concatenate([outer, middle, n_rows - 1 - outer])), sample, tail, top)
 
 
+@kernel
+def _profile(
+    cells: np.ndarray,
+    knot_ranks: np.ndarray,
+    sample_ranks: np.ndarray,
+    tail_ranks: np.ndarray,
+    top: float,
+    never: float,
+    least_repeats: float,
+    ends: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Of sorted `cells` that are not all alike. It fills `ends`."""
+    starts, counts = _runs(cells)
+    gaps = _widest_gaps(cells, starts)
+    is_chosen = _choose_values(starts, counts, knot_ranks, least_repeats * len(cells))
+    knots, tabled, scores = _place_knots(cells, starts, counts, is_chosen, gaps)
+    rarities, new_rarity = _rarities(counts, tabled, never)
+    bulk = _without_wild(cells, sample_ranks)
+    spread = deviation(bulk)
+    points, levels = scales.points(knots, scores, bulk), scales.levels(knots, bulk, spread)
+    for side in range(2):
+        end = side * (len(knots) - 2)
+        near, middle, far = _tail_cells(cells, tail_ranks, side)
+        ends[side, POINT_SPAN] = spread
+        ends[side, LEVEL_SLOPE] = (levels[end + 1] - levels[end]) / (knots[end + 1] - knots[end])
+        tail = sparsity.tail(abs(middle - near), abs(far - middle), top, spread)
+        ends[side, TAIL_SCALE], ends[side, TAIL_SHAPE] = tail
+    scale = max(ends[0, TAIL_SCALE], ends[1, TAIL_SCALE])
+    thinness = sparsity.sparsities(
+        knots, cells, scale, max(ends[0, TAIL_SHAPE], ends[1, TAIL_SHAPE])
+    )
+    for gap in gaps:
+        sparsity.spare_islands(knots, thinness, cells, starts[gap])
+    table = np.empty((len(knots), 4))
+    for at in range(len(knots)):
+        table[at, POINT], table[at, LEVEL] = points[at], levels[at]
+        table[at, SPARSITY], table[at, RARITY] = thinness[at], rarities[at]
+    return knots, table, new_rarity
+
+
+@step_kernel
+def _runs(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct value starts in the sorted `cells`, and how often it comes."""
+    starts, counts, n_runs = np.empty(len(cells), np.intp), np.empty(len(cells)), 0
+    for at in range(len(cells)):
+        starts[n_runs] = at
+        n_runs += at == 0 or cells[at] != cells[at - 1]
+    for run in range(n_runs):
+        counts[run] = (starts[run + 1] if run + 1 < n_runs else len(cells)) - starts[run]
+    return starts[:n_runs], counts[:n_runs]
+
+
+@step_kernel
+def _widest_gaps(cells: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The runs that follow them. Of equal gaps, the higher."""
+    count = min(_GAPS, len(starts) - 1)
+    runs, widths = np.empty(count, np.intp), np.empty(count)
+    for place in range(count):
+        widths[place] = 0
+    for run in range(len(starts) - 1, 0, -1):
+        width, place = cells[starts[run]] - cells[starts[run] - 1], count - 1
+        if width > widths[place]:
+            while place and width > widths[place - 1]:
+                runs[place], widths[place] = runs[place - 1], widths[place - 1]
+                place -= 1
+            runs[place], widths[place] = run, width
+    return runs
+
+
+@step_kernel
+def _choose_values(
+    starts: np.ndarray, counts: np.ndarray, ranks: np.ndarray, least_repeats: float
+) -> np.ndarray:
+    """For each distinct value, whether it is at one of the rising `ranks`, or a common one."""
+    is_chosen, keys, at = np.empty(len(starts), np.bool_), np.empty(len(starts)), 0
+    for run, count in enumerate(counts):
+        # The fraction spreads the choice among equally common values over the whole range.
+        is_chosen[run], keys[run] = (
+            len(starts) <= _RANK_KNOTS,
+            count + run * _GOLDEN - int(run * _GOLDEN),
+        )
+        while at < len(ranks) and ranks[at] < starts[run] + count:
+            is_chosen[run], at = True, at + 1
+    bar, n_repeats = bar_for(keys, 2.0, _MOST_COUNTED), 0.0
+    for run, key in enumerate(keys):
+        n_repeats += counts[run] * (key >= bar)
+    for run, key in enumerate(keys):
+        is_chosen[run] |= (key >= bar) & (n_repeats >= least_repeats)
+    return is_chosen
+
+
+@step_kernel
+def _place_knots(
+    cells: np.ndarray,
+    starts: np.ndarray,
+    counts: np.ndarray,
+    is_chosen: np.ndarray,
+    gaps: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The knots, how many cells lie at each, and their normal scores."""
+    for run in gaps:
+        is_chosen[run - 1] = is_chosen[run] = True
+    size = len(starts) + len(gaps)
+    knots, tabled, values, scores = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    n_knots = n_values = 0
+    for run, start in enumerate(starts):
+        if not is_chosen[run]:
+            continue
+        # A knot in the middle of each wide gap says that nothing lies there.
+        for gap in gaps:
+            middle = cells[start - 1] / 2 + cells[start] / 2
+            if gap == run and cells[start - 1] < middle < cells[start]:
+                knots[n_knots], tabled[n_knots], n_knots = middle, 0, n_knots + 1
+        knots[n_knots], tabled[n_knots], n_knots = cells[start], counts[run], n_knots + 1
+        score = scales.normal_score((start + counts[run] / 2) / len(cells))
+        values[n_values], scores[n_values], n_values = cells[start], score, n_values + 1
+    knots = knots[:n_knots]
+    return knots, tabled[:n_knots], interpolate(knots, values[:n_values], scores[:n_values])
+
+
+@kernel
 def _rarities(counts: np.ndarray, tabled: np.ndarray, never: float) -> tuple[np.ndarray, float]:
     """Minus the log of the share of rows whose value is no more common, and that of a new value.
 
     `counts` are those of all values, and `tabled` of the ones that get a rarity. As Good and
     Turing showed, new values come as often as values that were seen once.
     """
-    n_rows, counted = counts.sum(), tabled > 1
-    sizes, total = np.sort(tabled[counted]), n_rows + never
-    new = n_rows - sizes.sum() + 0.5 * np.count_nonzero(counts == 2) + never
-    as_rare = np.concatenate([[0], sizes.cumsum()])[sizes.searchsorted(tabled, "right")] * counted
-    return -np.log(np.minimum((new + as_rare) / total, 1)), -np.log(min(new / total, 1))
+    n_rows = n_counted = n_twice = 0.0
+    counted = np.empty(len(tabled))
+    for count in counts:
+        n_rows, n_twice = n_rows + count, n_twice + (count == 2)
+    for at, count in enumerate(tabled):
+        counted[at] = count if count > 1 else 0
+        n_counted += counted[at]
+    new, total = n_rows - n_counted + 0.5 * n_twice + never, n_rows + never
+    rarities = totals_up_to(counted, counted)
+    for at, as_rare in enumerate(rarities):
+        rarities[at] = -np.log(min((new + as_rare) / total, 1.0))
+    return rarities, -np.log(min(new / total, 1.0))
 
 
-def _choose_knots(
-    values: np.ndarray, bounds: np.ndarray, counts: np.ndarray, ranks: _Ranks, least_repeats: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The values that become knots, and those that a wide gap follows."""
-    gaps = (values[:-1] - values[1:]).argpartition(min(_GAPS, len(values) - 2))[:_GAPS]
-    if len(values) <= _RANK_KNOTS:
-        return np.arange(len(values)), gaps
-    common = (counts > 1).nonzero()[0]
-    if len(common) > _MOST_COUNTED:
-        common = common[np.argpartition(-counts[common], _MOST_COUNTED)[:_MOST_COUNTED]]
-    if counts[common].sum() < least_repeats * bounds[-1]:
-        common = common[:0]
-    is_knot = np.zeros(len(values), dtype=bool)
-    for some in (bounds.searchsorted(ranks.knots, "right") - 1, gaps, gaps + 1, common):
-        is_knot[some] = True
-    return is_knot.nonzero()[0], gaps
-
-
-def _without_wild(cells: np.ndarray, ranks: _Ranks) -> np.ndarray:
+@step_kernel
+def _without_wild(cells: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """An even sample, with a few wild values drawn in, lest they squeeze the rest to a point."""
-    n_wild = round((len(cells) - 1) * _WILD_SHARE)
-    low, high, sample = cells[n_wild], cells[-1 - n_wild], cells[ranks.sample]
-    return sample.clip(low, high) if low < high else sample
+    n_wild, sample = round((len(cells) - 1) * _WILD_SHARE), np.empty(len(ranks))
+    n_wild *= cells[n_wild] < cells[-1 - n_wild]
+    for at, rank in enumerate(ranks):
+        sample[at] = cells[min(max(rank, n_wild), len(cells) - 1 - n_wild)]
+    return sample
 
 
-def _normal_scores(shares: np.ndarray) -> np.ndarray:
-    """Tukey's lambda form of the normal quantile, which spares importing SciPy."""
-    return 4.91 * (shares**0.14 - (1 - shares) ** 0.14)
-
-
-def _points(knots: np.ndarray, scores: np.ndarray, bulk: np.ndarray) -> np.ndarray:
-    """Partly ranks, which spread out what is crowded, and partly amounts, which keep gaps."""
-
-    def scaled(at_knots: np.ndarray) -> np.ndarray:
-        usual = np.interp(bulk, knots, at_knots)
-        span = usual.max() - usual.min()
-        return (at_knots - usual[len(usual) // 2]) / np.sqrt(short.deviation(usual) * span / 6)
-
-    centre = bulk[len(bulk) // 2]
-    sizes = np.abs(bulk - centre)
-    offsets = (knots - centre) / (
-        _LINEAR_WITHIN * min(short.mean(sizes), short.median(sizes[sizes > 0]))
+@step_kernel
+def _tail_cells(cells: np.ndarray, ranks: np.ndarray, side: int) -> tuple[float, float, float]:
+    first, step = (0, 1) if side else (len(cells) - 1, -1)
+    return (
+        cells[first + step * ranks[0]],
+        cells[first + step * ranks[1]],
+        cells[first + step * ranks[2]],
     )
-    amounts = np.sign(offsets) * np.expm1(np.log1p(np.abs(offsets)) / 4)
-    return _RANK_SHARE * scaled(scores) + (1 - _RANK_SHARE) * scaled(amounts)
-
-
-def _levels(knots: np.ndarray, bulk: np.ndarray, spread: float) -> np.ndarray:
-    """The values, or their logarithms where those look more normal, with a deviation of 1."""
-    if knots[0] > 0:
-        logs, usual = np.log(knots), np.log(bulk)
-        stretch = usual
-    else:
-        unit = short.quantile(np.abs(bulk[bulk != 0]), 0.1)
-        logs, usual = np.arcsinh(knots / unit), np.arcsinh(bulk / unit)
-        stretch = np.log(np.hypot(bulk, unit))
-    deviation = short.deviation(usual)
-    if not deviation or np.log(spread / deviation) - short.mean(stretch) < _LOG_GAIN:
-        return (knots - short.mean(bulk)) / spread
-    return (logs - short.mean(usual)) / deviation
-
-
-def _tail(cells: np.ndarray, top: float, spread: float) -> tuple[float, float]:
-    """The scale and shape of a generalised Pareto tail through the cells at `_Ranks.tail`."""
-    lower, upper = np.maximum(short.steps(cells) / ((top - 0.7) / 2), 0.1 * spread)
-    shape = min(max(np.log(upper / lower) / ((top - 0.7) / 2), 0.0), 1.0)
-    return upper * np.exp(shape * (top - 0.7) / 4), shape
-
-
-def _sparsities(knots: np.ndarray, cells: np.ndarray, scale: float, shape: float) -> np.ndarray:
-    """Minus the log of the share of rows around which values lie as thinly as around each knot."""
-    n_rows = len(cells)
-    count = min(n_rows, max(4, n_rows // _NEIGHBOURS))
-    starts = cells.searchsorted(knots) - np.array([[0], [count // 2], [count]])
-    starts = np.minimum(np.maximum(starts, 0), n_rows - count)
-    reaches = np.maximum(knots - cells[starts], cells[starts + (count - 1)] - knots).min(axis=0)
-    edges = np.concatenate([[0], cells.searchsorted(knots[:-1] / 2 + knots[1:] / 2), [n_rows]])
-    order = reaches.argsort()
-    weights, rising = short.steps(edges)[order], reaches[order]
-    as_thin = weights[::-1].cumsum()[::-1]
-    least, ranked = min(TOP_ROWS, n_rows), np.empty(len(knots))
-    ranked[order] = np.log(n_rows / np.maximum(as_thin[rising.searchsorted(rising)], least))
-    # Where values lie evenly, ranks would make much of small differences.
-    step = short.median(short.steps(knots[:: 1 + len(knots) // 64])) / (1 + len(knots) // 64)
-    step = min(step, short.steps(knots).min() * count) + rising[(weights > 0).argmax()]
-    ranked = np.minimum(ranked, 2 * np.log1p(reaches / step))
-    beyond = np.maximum(reaches - rising[np.count_nonzero(as_thin >= least) - 1], 0) / scale
-    return ranked + beyond / (1 + shape * beyond) ** 0.75
-
-
-def _islands(values: np.ndarray, bounds: np.ndarray, gaps: np.ndarray) -> list[tuple[float, float]]:
-    """The ranges of rare tight clusters, which are normal however far out they lie."""
-    found, most = [], bounds[-1] * np.exp(-_ISLAND_SURPRISE)
-    for gap in gaps.tolist():
-        below, above, n_below = values[gap], values[gap + 1], bounds[gap + 1]
-        sides = (values[0], below, n_below), (above, values[-1], bounds[-1] - n_below)
-        for low, high, n_rows in sides:
-            if _ISLAND_ROWS <= n_rows < most and 0 < high - low < (above - below) / 2:
-                found.append((low, high))
-    return found

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nonself.detectors.immune.profile import TOP_ROWS
+from nonself.detectors.immune.sparsity import TOP_ROWS
 from nonself.kernels.compiling import inner_kernel, kernel
 from nonself.kernels.lanes import (
     any_less,
