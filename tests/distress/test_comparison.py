@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from nonself.distress import compare
 from nonself.distress.models.splits import make_splits
+from nonself.distress.validation.headline import best_method
 
 
 def test_folds_stop_once_enough_failures_are_tested():
@@ -52,3 +53,9 @@ def test_the_logistic_regression_matches_its_peer():
     peer = LogisticRegression().fit(values[:2_000], failed[:2_000])
     chances = found.judged["Logistic regression"].probability
     assert_allclose(chances, peer.predict_proba(values[2_000:])[:, 1], atol=0.04)
+
+
+def test_of_equally_good_methods_the_first_is_the_best():
+    table = pl.DataFrame({"method": list("abcde"), "auroc": [None, 0.7, 0.8, 0.8, 0.8]})
+    assert best_method(table) == ["c"]
+    assert best_method(table[:1]) == best_method(table[:0]) == []

@@ -116,9 +116,8 @@ class Portfolio:
         drawn = np.sort(lots.argsort()[:room])
         values = pl.Series(np.ascontiguousarray(features.values(statements)[places[drawn]]))
         sample = rows[places[drawn]].with_columns(values=values, lot=lots[drawn])
-        self._mapped = (
-            _stack(self._mapped, sample).bottom_k(room, by="lot") if len(drawn) else self._mapped
-        )
+        if len(drawn):
+            self._mapped = _stack(self._mapped, sample).sort("lot").head(room)
 
     @property
     def present_year(self) -> int | None:
@@ -256,7 +255,7 @@ def _summed(latest: pl.DataFrame) -> pl.DataFrame:
     keys, sums = (
         [name for name in names if name in latest.columns] for names in (_GROUPED, _SUMMED)
     )
-    return latest.group_by(keys).agg(pl.col(sums).sum(), n=pl.len())
+    return latest.group_by(keys, maintain_order=True).agg(pl.col(sums).sum(), n=pl.len())
 
 
 def _parts(reasons: np.ndarray) -> pl.Series:

@@ -114,7 +114,9 @@ class Register:
             rows = rows.with_columns(risk=-pl.col("altman_z_double_prime"))
         self.rows = pl.concat([self.rows, rows]) if self.rows.width else rows
         if self.rows.height > MOST_ROWS or not self.is_whole:
-            self.rows, self.is_whole = self.rows.filter("latest").top_k(MOST_ROWS, by="risk"), False
+            latest = self.rows.filter("latest")
+            latest = latest.sort("risk", descending=True, nulls_last=True, maintain_order=True)
+            self.rows, self.is_whole = latest.head(MOST_ROWS), False
 
     def _scores(self, statements: Statements) -> pl.DataFrame:
         try:

@@ -112,7 +112,7 @@ def migration(rows: pl.DataFrame, every: pl.DataFrame) -> pl.DataFrame:
     fate = pl.when("yearly").then(pl.lit("failed")).otherwise(pl.col("to").fill_null("gone"))
     moves = (
         rows.filter(pl.col("year") < every["year"].max())
-        .join(later.unique(["firm", "year"]), on=["firm", "year"], how="left")
+        .join(later.unique(["firm", "year"], keep="first"), on=["firm", "year"], how="left")
         .with_columns(to=fate)
     )
     shares = [(pl.col("to") == to).mean().alias(to) for to in (*map(str, GRADES), "failed", "gone")]

@@ -19,7 +19,7 @@ from nonself.distress.models.splits import firm_codes, learnable, make_splits
 from nonself.distress.models.warning import review
 from nonself.distress.scoring.classic import SCORES, PriceIndex, score_values
 from nonself.distress.statements.statements import Statements
-from nonself.distress.validation.headline import first_altman, plain_words
+from nonself.distress.validation.headline import best_method, first_altman, plain_words
 from nonself.distress.validation.rivals import MODEL, QUICK_LINEAGES, Rivals, RivalScores
 from nonself.kernels.threads import count_workers
 
@@ -72,9 +72,7 @@ class Comparison(NamedTuple):
     def best_classic(self) -> list[str]:
         """The title of the published score with the highest AUROC, if any ran."""
         classic = pl.col("method").is_in([score.title for score in SCORES.values()])
-        return (
-            self.table.filter(classic).drop_nulls("auroc").top_k(1, by="auroc")["method"].to_list()
-        )
+        return best_method(self.table.filter(classic))
 
     def headline(self) -> str:
         """What the early warning catches, beside Altman's Z and the best classic score."""

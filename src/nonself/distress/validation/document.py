@@ -24,7 +24,7 @@ from nonself.distress.scoring.classic import SCORES, score_values
 from nonself.distress.statements.statements import Statements
 from nonself.distress.validation import backtests
 from nonself.distress.validation.findings import Validation
-from nonself.distress.validation.headline import first_altman, plain_words
+from nonself.distress.validation.headline import best_method, first_altman, plain_words
 from nonself.distress.validation.rivals import RivalScores
 
 MODEL = "The model"
@@ -97,7 +97,7 @@ def validate(
         for title, risk in risks.items()
         if (found := backtests.ranking(risk, test.failed, test.firms))
     )
-    best = ranking[1:].top_k(1, by="auroc")["method"].to_list()
+    best = best_method(ranking[1:])
     rivals = {title: risks[title] for title in [*first_altman(set(ranking["method"])), *best]}
     horizons, moves = pl.DataFrame(), pl.DataFrame()
     if test.ahead is not None and test.watched is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping
 
 import numpy as np
+import polars as pl
 
 from nonself.distress.models.measures import error_rates
 from nonself.distress.scoring.classic import SCORES
@@ -14,6 +15,11 @@ _ALTMAN = ("altman_z", "altman_z_double_prime", "altman_z_prime")
 def first_altman(titles: Container[str]) -> list[str]:
     """Z if it is among `titles`, or else one of its kin for firms with no market value."""
     return [SCORES[name].title for name in _ALTMAN if SCORES[name].title in titles][:1]
+
+
+def best_method(table: pl.DataFrame) -> list[str]:
+    """The one with the highest AUROC, if any. Of equals, as Z'' and its shifted twin, the first."""
+    return table.filter(pl.col("auroc") == pl.col("auroc").max())["method"].to_list()[:1]
 
 
 def plain_words(model: RivalScores, rivals: Mapping[str, np.ndarray], failed: np.ndarray) -> str:

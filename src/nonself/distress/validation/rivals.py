@@ -157,7 +157,8 @@ class Rivals:
             if self._is_long:
                 model._search = {"n_lineages": QUICK_LINEAGES}
             model.fit_rows(self._features, self._sample.take(train))
-            self.is_hurried |= bool(model._search and getattr(model.model_, "receptors_", None))
+            if model._search and getattr(model.model_, "receptors_", None):
+                self.is_hurried = True  # never False, which could undo another thread's
             return model
 
         if not (model := self._once(fit, "model", train)).model_.gives_probability:
