@@ -1,6 +1,7 @@
 """Models that add up points: one curve of straight pieces for each column."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import nnls
@@ -9,6 +10,8 @@ from scipy.special import expit
 from nonself.persist.archive import Saved, Storable, require
 
 ABSENT = -1  # the column of a curve whose figure the table does not have
+
+_MOST_PATTERNS = 10_000
 
 
 class Curves(Storable):
@@ -25,6 +28,7 @@ class Curves(Storable):
     """
 
     _saved = Saved("curves", "columns knots points covariance constant")
+    _factors: dict[bytes, np.ndarray]  # for each pattern of empty cells met so far
 
     def __init__(
         self,
@@ -36,6 +40,7 @@ class Curves(Storable):
     ) -> None:
         self.columns, self.knots, self.points = list(columns), knots, points
         self.covariance, self.constant = covariance, constant
+        self._rebuild()
 
     def evidence(self, values: np.ndarray) -> np.ndarray:
         terms = self._terms(values)
@@ -69,17 +74,32 @@ class Curves(Storable):
             return terms
         packed = np.ascontiguousarray(np.packbits(empty[:, rows], axis=0).T)
         keys = packed.view(f"V{packed.shape[1]}").ravel()
-        _, firsts, patterns = np.unique(keys, return_index=True, return_inverse=True)
+        keys, firsts, patterns = np.unique(keys, return_index=True, return_inverse=True)
+        known = self._factors
+        if len(known) > _MOST_PATTERNS:
+            known = self._factors = {}  # not emptied, as another thread may be reading it
+        for key, row in zip(keys.tolist(), rows[firsts], strict=True):
+            if key not in known:
+                known[key] = self._find_factors(~empty[:, row])
+        factors = np.array([known[key] for key in keys.tolist()]).T
+        terms[:, rows] = np.nan_to_num(terms[:, rows]) * factors[:, patterns]
+        return terms
+
+    def _find_factors(self, filled: np.ndarray) -> np.ndarray:
+        factors = np.zeros(len(filled))
+        if filled.any():
+            factors[filled] = nnls(self._root[:, filled], self._root.sum(axis=1))[0]
+        return factors
+
+    @cached_property
+    def _root(self) -> np.ndarray:
         sizes, axes = np.linalg.eigh(self.covariance)
         root = (axes * np.sqrt(sizes.clip(0))).T
         # The small pull toward 1 settles the share between curves that say the same.
-        root = np.vstack([root, np.diag(0.05 * np.sqrt(self.covariance.diagonal()) + 1e-9)])
-        factors = np.zeros((len(terms), len(firsts)))
-        for at, filled in enumerate(~empty[:, rows[firsts]].T):
-            if filled.any():
-                factors[filled, at] = nnls(root[:, filled], root.sum(axis=1))[0]
-        terms[:, rows] = np.nan_to_num(terms[:, rows]) * factors[:, patterns]
-        return terms
+        return np.vstack([root, np.diag(0.05 * np.sqrt(self.covariance.diagonal()) + 1e-9)])
+
+    def _rebuild(self) -> None:
+        self._factors = {}
 
     def _check_state(self) -> None:
         count = len(self.columns)
