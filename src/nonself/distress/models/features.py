@@ -10,6 +10,7 @@ import numpy as np
 from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.data.schema import Coded, NothingToLearnError, Schema
+from nonself.distress.models.firm_years import RowSource
 from nonself.distress.models.signals import CANDIDATES, ESSENTIAL, SIGNALS, of_theme
 from nonself.distress.statements.formulas import FORMULAS, looks_back
 from nonself.distress.statements.items import FIRM, YEAR, words
@@ -125,7 +126,7 @@ class FirmFeatures(Storable):
         return Coded(values, self.names, self.categories)
 
     def quartiles(
-        self, values: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+        self, values: RowSource, rows: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """The three of each column among the marked `rows`. All are a category's commonest."""
         most = max(1_000, _QUARTILE_CELLS // values.shape[1])

@@ -1,6 +1,6 @@
 """The rows that a model of firms learns from."""
 
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,20 @@ MOST_CELLS = 15_000_000  # more would cost time, and the search takes fewer stil
 _MOST_HALVINGS = 10
 
 
-class FirmYears(NamedTuple):
+class RowSource(Protocol):
+    """A matrix, or a table too large to become one, of which rows can be taken as a matrix."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: Any, /) -> np.ndarray: ...
+
+
+# mypy does not infer that a named tuple is covariant.
+Values_co = TypeVar("Values_co", bound=RowSource, covariant=True, default=np.ndarray)
+
+
+class FirmYears(NamedTuple, Generic[Values_co]):
     """Firm-years with a known outcome. The last three are None without firms and years.
 
     Attributes
@@ -21,21 +34,21 @@ class FirmYears(NamedTuple):
     watched : for how many years from now its fate is known
     """
 
-    values: np.ndarray
+    values: Values_co
     failed: np.ndarray
     firms: np.ndarray
     years: np.ndarray | None = None
     ahead: np.ndarray | None = None
     watched: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> FirmYears:
+    def take(self, rows: np.ndarray | slice) -> FirmYears:
         return FirmYears._make(None if part is None else part[rows] for part in self)
 
     def within_budget(self, rng: np.random.Generator) -> FirmYears:
         """These rows, or of a very large table a sample in which failures are commoner."""
         most = MOST_CELLS // self.values.shape[1]
         if len(self.failed) <= most:
-            return self
+            return self.take(slice(None))
         fallen, sound = (rng.permutation(np.flatnonzero(x)) for x in (self.failed, ~self.failed))
         fallen = fallen[: max(most // 4, most - len(sound))]
         return self.take(np.sort(np.append(fallen, sound[: most - len(fallen)])))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nonself.checks.errors import InputError
-from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.firm_years import FirmYears, RowSource
 from nonself.distress.models.splits import one_row_of_each
 from nonself.stats.calibration import neyman_pearson_threshold
 
@@ -14,7 +14,9 @@ RISK = 0.05  # the chance that a rate which is held is exceeded after all
 _MOST_HELD_OUT = 5_000
 
 
-def hold_out(rows: FirmYears, rate: float, of_failed: bool, rng: np.random.Generator) -> np.ndarray:
+def hold_out(
+    rows: FirmYears[RowSource], rate: float, of_failed: bool, rng: np.random.Generator
+) -> np.ndarray:
     """Independent rows on which to hold a `rate`, if there is one: one each of some firms."""
     if not rate:
         return np.zeros(0, dtype=np.intp)

@@ -7,6 +7,7 @@ from scipy.special import bdtrc
 
 from nonself.classifiers.boosted.receptors import find_twins, nearly_equal
 from nonself.data.seeds import private_generator
+from nonself.distress.models.firm_years import RowSource
 from nonself.distress.models.measures import auroc
 
 _MOST_CELLS, _ROWS_OF_A_CLASS = 1_000_000, (1_000, 5_000)
@@ -23,7 +24,7 @@ class LeakWarning(UserWarning):
 
 
 def find_leaks(
-    values: np.ndarray,
+    values: RowSource,
     failed: np.ndarray,
     names: Sequence[str],
     is_category: Sequence[bool],

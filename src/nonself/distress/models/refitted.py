@@ -10,7 +10,7 @@ from scipy.special import expit, log_ndtr, logit
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_choice
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.firm_years import FirmYears, RowSource
 from nonself.distress.models.rater import Rater, pushes_by_trial
 from nonself.distress.models.risk_model import RiskModel
 from nonself.distress.scoring.classic import SCORES, ZAVGREN_VARIABLES
@@ -114,9 +114,9 @@ class RefittedScore(RiskModel):
         check_choice("name", self.name, REFITS)
         return FirmFeatures(self.mapping, REFITS[self.name][2])
 
-    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> None:
+    def _learn(self, rows: FirmYears[RowSource], rng: np.random.Generator) -> None:
         title, method, _ = REFITS[self.name]
-        whole = rows.take(~np.isnan(rows.values).any(axis=1))
+        whole = rows.take(~np.isnan(rows.values[:]).any(axis=1))
         if min(whole.failed.sum(), (~whole.failed).sum()) < 2:
             raise InputError(
                 f"Refitting {title} needs at least 2 failed and 2 sound rows that have all of "

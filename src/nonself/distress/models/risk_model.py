@@ -13,14 +13,14 @@ from nonself.base.reasons import Reasons
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_amount
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.firm_years import FirmYears, RowSource
 from nonself.distress.models.grades import grade
 from nonself.distress.models.held_rates import RISK, held_cut, hold_out
 from nonself.distress.models.labels import Labels, read_labels
 from nonself.distress.models.measures import auroc, error_rates
 from nonself.distress.models.rater import Rater
 from nonself.distress.models.reasons import FirmReason, rank_figures, tell_gaps
-from nonself.distress.models.splits import learnable
+from nonself.distress.models.splits import UnreadRows, learnable, with_outcomes
 from nonself.distress.models.term_structure import N_YEARS, cumulative, is_yearly
 from nonself.distress.scoring.classic import UNDEFINED
 from nonself.distress.statements.items import words
@@ -62,11 +62,11 @@ class RiskModel(BaseClassifier):
     def choose_features(self, statements: Statements) -> FirmFeatures:
         raise NotImplementedError
 
-    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> HeldOut | None:
+    def _learn(self, rows: FirmYears[RowSource], rng: np.random.Generator) -> HeldOut | None:
         """Set `model_`, and give what was said of rows while they were held out, if any were."""
         raise NotImplementedError
 
-    def _review(self, statements: Statements, labels: Labels, rows: FirmYears) -> None:
+    def _review(self, statements: Statements, labels: Labels, rows: FirmYears[RowSource]) -> None:
         """Look over the training rows for what the user should be told."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -77,7 +77,12 @@ class RiskModel(BaseClassifier):
         statements = X if isinstance(X, Statements) else Statements(X, self.mapping)
         labels = read_labels(statements, y, self.failed, self.horizon)
         features = self.choose_features(statements)
-        rows = learnable(statements, features, labels, self._most_cells)
+        rows: FirmYears[RowSource]
+        if labels.known.sum() * len(features.names) > self._most_cells:
+            unread = UnreadRows(statements, features, np.flatnonzero(labels.known))
+            rows = with_outcomes(unread, statements, labels)
+        else:
+            rows = learnable(statements, features, labels)
         self.fit_rows(features, rows)
         self.classes_, self.failed_class_ = labels.classes, labels.failed_class
         self.label_column_ = labels.column
@@ -87,7 +92,7 @@ class RiskModel(BaseClassifier):
             self.feature_names_in_ = np.array(statements.columns.names, dtype=object)
         return self
 
-    def fit_rows(self, features: FirmFeatures, rows: FirmYears) -> Self:
+    def fit_rows(self, features: FirmFeatures, rows: FirmYears[RowSource]) -> Self:
         """The part of `fit` that follows the reading, for fitting one table many times."""
         rng, self.features_ = self._rng(), features
         self.n_rows_, self.n_failed_ = len(rows.failed), int(rows.failed.sum())

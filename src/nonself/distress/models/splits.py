@@ -1,13 +1,13 @@
 """Rows to learn from and rows to test on, apart in time and in firm."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.checks.settings import check_count
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.firm_years import FirmYears
+from nonself.distress.models.firm_years import FirmYears, RowSource
 from nonself.distress.models.labels import Labels
 from nonself.distress.statements.statements import Statements
 from nonself.stats.splits import deal_folds
@@ -33,33 +33,34 @@ class Splits(NamedTuple):
         )
 
 
-class _Unread:
-    """Stands in for a matrix of values of which only samples are needed, and reads just those."""
+class UnreadRows:
+    """A `RowSource` on some `rows` of statements, which reads only those that are taken."""
 
     def __init__(self, statements: Statements, features: FirmFeatures, rows: np.ndarray) -> None:
         self._statements, self._features, self._rows = statements, features, rows
         self.shape = len(rows), len(features.names)
 
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
         return self._features.values(self._statements, rows=self._rows[rows])
 
 
-def learnable(
-    statements: Statements, features: FirmFeatures, labels: Labels, most_cells: float = np.inf
-) -> FirmYears:
-    """The rows whose outcome is known. The others still serve as someone's year before.
+def learnable(statements: Statements, features: FirmFeatures, labels: Labels) -> FirmYears:
+    """The rows whose outcome is known. The others still serve as someone's year before."""
+    return with_outcomes(features.values(statements, rows=_known(labels)), statements, labels)
 
-    Past `most_cells`, their values are read only as rows are taken.
-    """
-    firms = firm_codes(statements.firms, statements.n_rows)
+
+def with_outcomes[Values: RowSource](
+    values: Values, statements: Statements, labels: Labels
+) -> FirmYears[Values]:
+    """The `values` of the rows whose outcome is known, with all else that is known of them."""
+    firms, known = firm_codes(statements.firms, statements.n_rows), _known(labels)
     timing = statements.years, labels.ahead, labels.watched
-    known = slice(None) if labels.known.all() else labels.known
-    parts = (None if part is None else part[known] for part in (labels.failed, firms, *timing))
-    if labels.known.sum() * len(features.names) > most_cells:
-        values: Any = _Unread(statements, features, np.flatnonzero(labels.known))
-    else:
-        values = features.values(statements, rows=known)
-    return FirmYears._make([values, *parts])
+    parts = (None if part is None else part[known] for part in timing)
+    return FirmYears(values, labels.failed[known], firms[known], *parts)
+
+
+def _known(labels: Labels) -> np.ndarray | slice:
+    return slice(None) if labels.known.all() else labels.known
 
 
 def firm_codes(firms: np.ndarray | None, n_rows: int) -> np.ndarray:

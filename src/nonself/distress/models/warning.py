@@ -9,7 +9,7 @@ import numpy as np
 
 from nonself.checks.errors import InputError
 from nonself.distress.models.features import FirmFeatures
-from nonself.distress.models.firm_years import MOST_CELLS, FirmYears
+from nonself.distress.models.firm_years import MOST_CELLS, FirmYears, RowSource
 from nonself.distress.models.labels import Labels, marks_whole_firms
 from nonself.distress.models.leaks import LeakWarning, find_leaks
 from nonself.distress.models.monotone import FEWEST_FAILURES, MonotoneRater, learn_monotone
@@ -120,13 +120,13 @@ class EarlyWarning(RiskModel):
     def _reference(self) -> ReferenceCurves:
         return load_reference()
 
-    def _review(self, statements: Statements, labels: Labels, rows: FirmYears) -> None:
+    def _review(self, statements: Statements, labels: Labels, rows: FirmYears[RowSource]) -> None:
         if isinstance(self.model_, MonotoneRater) and self.model_.reference_share == 1:
             refuse_percentages(statements)
         self.leaks_, notes = review(statements, labels, self.features_, rows)
         self.notes_ += notes
 
-    def _learn(self, rows: FirmYears, rng: np.random.Generator) -> HeldOut | None:
+    def _learn(self, rows: FirmYears[RowSource], rng: np.random.Generator) -> HeldOut | None:
         if self.rules and self.missing_as_evidence:
             raise InputError("A scorecard has no rule for an empty cell to be evidence in.")
         features, n_failed = self.features_, int(rows.failed.sum())
@@ -138,15 +138,15 @@ class EarlyWarning(RiskModel):
         if n_failed < (FEWEST_FAILURES if len(rows.failed) >= _FEWEST_FOR_ONE_CLASS else 1):
             self._learn_sound_firms(rows.take(~rows.failed), sides, n_failed, rng)
             return None
-        recent_rate, rows = rows.recent_rate(), rows.within_budget(rng)
-        unseen = self._learn_failures(rows, sides, reference, rng)
+        some = rows.within_budget(rng)
+        unseen = self._learn_failures(some, sides, reference, rng)
         if isinstance(self.model_, MonotoneRater):  # its curves follow the recent years too
-            self.failure_rate_ = recent_rate
+            self.failure_rate_ = rows.recent_rate()
         if self.rules:
-            self.model_ = RuleCard(features, sides, rows, self.model_, rng)
-            unseen = self.evidence(rows.values)
-        self.hazards_ = learn_hazards(unseen, rows, self.failure_rate_)
-        return None if self.rules else (unseen, rows.failed)
+            self.model_ = RuleCard(features, sides, some, self.model_, rng)
+            unseen = self.evidence(some.values)
+        self.hazards_ = learn_hazards(unseen, some, self.failure_rate_)
+        return None if self.rules else (unseen, some.failed)
 
     def _learn_failures(
         self,
@@ -214,7 +214,7 @@ class EarlyWarning(RiskModel):
 
 
 def review(
-    statements: Statements, labels: Labels, features: FirmFeatures, rows: FirmYears
+    statements: Statements, labels: Labels, features: FirmFeatures, rows: FirmYears[RowSource]
 ) -> tuple[list[str], list[str]]:
     """What predicts failure suspiciously well, and what else is odd about the labels.
 
