@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/nonself demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -22,7 +22,7 @@ lowest: | $(BIN)/pip
 	$(BIN)/uv pip install -q --python .venv-lowest --resolution lowest-direct -e '.[all]'
 	$(BIN)/uv pip install -q --python .venv-lowest openpyxl pandas playwright pyarrow pytest pytest-xdist
 	.venv-lowest/bin/nonself demo
-	.venv-lowest/bin/pytest -q -n auto --dist loadfile
+	.venv-lowest/bin/pytest -q -n auto --dist worksteal
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,9 +1,19 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# The workers fill the cores already, and idle threads of these libraries spin.
+for library in ("OPENBLAS", "OMP"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+gc.set_threshold(200_000)  # as the command does
+
+
+def pytest_collection_finish():
+    """Spare the collector the objects of every import."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,13 +10,21 @@ from pathlib import Path
 
 import pytest
 
+from nonself.cli import main
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A shell would do no more than split such a line into words.
+PLAIN_COMMAND = re.compile(r"""nonself (?:[\w ./,=:%+-]|'[^']*'|"[^"$`\\!]*")*(?: #.*)?""")
 
 
 def name(page):
     return page.name
+
+
+def lines_of(code):
+    return list(filter(None, code.replace("\\\n", "").splitlines()))
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
@@ -27,6 +36,9 @@ def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             exec(code, names)
+        elif page.name != "README.md" and all(map(PLAIN_COMMAND.fullmatch, lines_of(code))):
+            for line in lines_of(code):  # a new process would spend most of its time on imports
+                assert main(shlex.split(line, comments=True)[1:]) == 0, line
         else:
             done = subprocess.run(["bash", "-e", "-c", code], capture_output=True, text=True)
             assert done.returncode == 0, done.stderr

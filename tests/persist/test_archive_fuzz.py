@@ -13,6 +13,7 @@ import os
 import random
 import resource
 import signal
+import sys
 import warnings
 import zipfile
 from collections import defaultdict
@@ -168,9 +169,11 @@ def try_edits(path, use, seeds, report):
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    for kernel in gc.get_objects():  # a kernel refuses a new type, rather than compile for it
-        if issubclass(type(kernel), Dispatcher) and kernel.signatures:
-            kernel.disable_compile()
+    gc.freeze()  # a look at every object would copy all the parent's memory
+    for module in [one for name, one in sys.modules.items() if name.startswith("nonself.")]:
+        for kernel in vars(module).values():  # it refuses a new type, rather than compile for it
+            if issubclass(type(kernel), Dispatcher) and kernel.signatures:
+                kernel.disable_compile()
     use(nonself.load(path))  # the kernels do run here
     with zipfile.ZipFile(path) as file:
         members = {name: file.read(name) for name in file.namelist()}

@@ -62,6 +62,7 @@ class Trees(Storable):
         bundles = np.empty((len(members), features.shape[1], _BUNDLE), np.float32)
         _bundle(features, members, bundles)
         odds = np.exp(margins)  # a leaf then takes one exponential, and not one for each row
+        targets = np.asarray(targets, np.float32)  # one type, and so one compilation
         used = _grow(bundles, members, targets, odds, *growth, state, *nodes)
         if growth.rate:
             np.log(odds, out=margins)

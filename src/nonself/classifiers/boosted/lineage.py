@@ -41,7 +41,7 @@ class Lineage(Storable):
         # Small tables cannot afford the shrinkage that large, noisy ones need.
         shrinkage = float(np.clip(len(codes) / 100, 3, 30))
         self._growth = Growth(5, 16, 0.07, shrinkage, shrinkage / 10)
-        self._rng, self._targets = rng, targets
+        self._rng, self._targets = rng, targets.astype(np.float32)
         self.genes = np.zeros((0, 5), dtype=np.int64)
         if n_receptors and len(usable) > 1 and len(codes) >= _FEWEST_SEARCH_ROWS:
             self._search(columns, usable, folds, n_receptors, n_generations)
