@@ -113,6 +113,11 @@ class TestSamples:
     def test_with_a_column_that_has_no_name(self, tmp_path, names):
         assert_same_sample(write(tmp_path / "a.csv", 0, 0, names))
 
+    def test_with_rows_that_start_like_packed_data(self, tmp_path):
+        path = write(tmp_path / "a.csv", 0, 0)
+        path.write_text(path.read_text().replace("\nr", "\nx^").replace("\nx^", "\nr", 60))
+        assert_same_sample(path)
+
     def test_of_parts_with_other_orders_and_footers(self, tmp_path):
         write(tmp_path / "1.csv", 0, 0)
         write(tmp_path / "2.csv", 1, 0, "ID,Y,N,Void,Kind,X")

@@ -39,9 +39,8 @@ def _copy_row(source: np.ndarray, at: int, target: np.ndarray, shift: int) -> in
         if at + _STRIDE < len(source):
             codes = load(source, at, _STRIDE)
             store(target, at + shift, codes)
-            plain = zeros_below(
-                bits_equal(codes, _NEWLINE) | bits_equal(codes, _QUOTE) | 1 << _STRIDE
-            )
+            stops = bits_equal(codes, _NEWLINE) | bits_equal(codes, _QUOTE)
+            plain = min(zeros_below(stops), _STRIDE)
             at += plain
             if plain == _STRIDE:
                 continue

@@ -73,8 +73,11 @@ class Unparsed:
 
     def parse(self, later: Sequence[Self]) -> pl.DataFrame:
         """These rows and then those of the `later` batches, which have the same form."""
-        batches = [self, *later]
-        frame = self.form.parse(b"".join(batch.text for batch in batches))[list(self.form.types)]
+        batches, form = [self, *later], self.form
+        # Polars would take text that starts "x^" for zlib.
+        start = f"0{form.separator * (len(form.names) - 1)}\n".encode()
+        frame = form.parse(b"".join([start, *(batch.text for batch in batches)]))
+        frame = frame[1:, list(form.types)]
         frame = frame.cast(pl.Float64) if self.is_float else frame
         others = pl.concat([batch.others for batch in batches], how="vertical_relaxed")
         return frame.hstack(others.get_columns())[self.columns]
