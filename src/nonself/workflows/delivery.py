@@ -26,6 +26,9 @@ from nonself.workflows.streaming import Batch, Layout, write_batches
 
 TOP = 10
 _TEXTS = ("verdict", "reasons")
+_OF_NORMAL_ROWS = pl.DataFrame(
+    [(NORMAL, None, None)], dict.fromkeys(_TEXTS, pl.String) | {"pattern": pl.Int64}, orient="row"
+)
 
 
 @dataclass
@@ -101,29 +104,29 @@ class Delivery:
     ) -> None:
         """Patterns are known only after the last batch, so the table has to wait.
 
-        The texts wait condensed, and are made whole columns only then.
+        Only the alarms' texts wait, and are made whole columns then.
         """
         schema, heights = models.schema_of(found.model), list[int]()
 
         def fill() -> Iterator[list[pl.Series]]:
             with progress("Writing", found.n_rows) as bar:
                 for height in heights:
-                    traits, numbers = waiting.take_frame(), np.zeros(height, dtype=np.int64)
-                    numbers[traits["row"]] = found.patterns.match(traits)
-                    texts = [tables.expanded(waiting.take_frame(), height) for _ in _TEXTS]
-                    yield [*texts, tables.as_column("pattern", numbers)]
+                    alarms = waiting.take_frame()
+                    pattern = tables.as_column("pattern", found.patterns.match(alarms))
+                    late = _OF_NORMAL_ROWS.vstack(alarms[[*_TEXTS]].with_columns(pattern))
+                    yield [tables.spread(one, alarms["row"].to_numpy(), height) for one in late]
                     bar(height)
 
         with (
             Waiting(layout.output) as waiting,
-            late_writer(layout.output, layout.like, [*_TEXTS, "pattern"], fill) as write,
+            late_writer(layout.output, layout.like, _OF_NORMAL_ROWS.columns, fill) as write,
         ):
             for frame, assessed in batches:
-                alarms = find_others(assessed["verdict"], NORMAL)
-                traits = read_traits(schema, found.visible(frame), assessed, alarms)
-                waiting.put(traits.with_columns(row=alarms))
-                for name in _TEXTS:
-                    waiting.put(tables.condensed(name, assessed[name]))
+                rows = find_others(assessed["verdict"], NORMAL)
+                traits = read_traits(schema, found.visible(frame), assessed, rows)
+                reasons = [text or None for text in assessed["reasons"][rows].tolist()]
+                texts = pl.Series("reasons", reasons, dtype=pl.String)
+                waiting.put(traits.hstack([pl.Series("row", rows), texts]))
                 heights.append(frame.height)
                 stand_ins = dict.fromkeys(_TEXTS, _empty(frame.height, pl.String))
                 write(layout.rows(frame, assessed | stand_ins))

@@ -75,26 +75,22 @@ def with_results(frame: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFram
 def as_column(name: str, cells: Any) -> pl.Series:
     """One result, with null for what is empty."""
     if isinstance(cells, np.ndarray) and cells.dtype == object:
-        return expanded(condensed(name, cells), len(cells))
+        is_text = len(cells) and isinstance(cells[0], str)  # most rows have the same verdict
+        rows = find_others(cells, cells[0]) if is_text else np.arange(1, len(cells))
+        return spread(_of_objects(name, [*cells[:1], *cells[rows]]), rows, len(cells))
     column = pl.Series(name, cells, nan_to_null=True)
     is_numbering = name in _NUMBERINGS and column.dtype.is_integer() and column.count()
     return column.replace(0, None) if is_numbering else column
 
 
-def condensed(name: str, cells: np.ndarray) -> pl.DataFrame:
-    """The first cell and those that differ, with their rows: most rows have the same verdict."""
-    is_text = len(cells) and isinstance(cells[0], str)
-    rows = np.append(0, find_others(cells, cells[0])) if is_text else np.arange(len(cells))
-    dtype = None if len(cells) else pl.String
-    column = pl.Series(name, cells[rows].tolist(), dtype=dtype, strict=False)
+def _of_objects(name: str, cells: list[Any]) -> pl.Series:
+    column = pl.Series(name, cells, dtype=None if cells else pl.String, strict=False)
     # A CSV file would spell empty text as two quotes.
-    column = column.replace("", None) if column.dtype == pl.String else column
-    return pl.DataFrame([column, pl.Series(f"{name} row", rows)])
+    return column.replace("", None) if column.dtype == pl.String else column
 
 
-def expanded(few: pl.DataFrame, n_rows: int) -> pl.Series:
-    """The column that was `condensed`."""
-    cells, rows = few.get_columns()
+def spread(cells: pl.Series, rows: np.ndarray, n_rows: int) -> pl.Series:
+    """A column that has the first of `cells` throughout, but for the others at `rows`."""
     places = np.zeros(n_rows, dtype=np.uint32)
-    places[rows.to_numpy()] = np.arange(len(rows))
+    places[rows] = np.arange(1, len(cells))
     return cells.gather(places)
