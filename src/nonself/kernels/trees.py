@@ -313,8 +313,8 @@ def _grow(
 @inner_kernel
 def _step(cell: float, threshold: float, node: Any, left: Any) -> Any:
     """A leaf's threshold is NaN, so it holds a row just as an empty cell does."""
-    branch = np.uint32(left + np.uint32(not threshold >= cell))
-    return node if (threshold != threshold) | (cell != cell) else branch
+    branch = np.uintp(left) + np.uintp(not threshold >= cell)
+    return np.uintp(node) if (threshold != threshold) | (cell != cell) else branch
 
 
 @inner_kernel
@@ -329,7 +329,7 @@ def _walk(
     ends: np.ndarray,
 ) -> None:
     """Put in `ends` the nodes at which `_ABREAST` rows from `first` stop."""
-    a = b = c = d = e = f = g = h = root
+    a = b = c = d = e = f = g = h = np.uintp(root)
     for _ in range(depth):
         a = _step(_cell(block, feature[a], first, 0), threshold[a], a, left[a])
         b = _step(_cell(block, feature[b], first, 1), threshold[b], b, left[b])

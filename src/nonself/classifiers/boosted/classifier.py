@@ -1,6 +1,7 @@
 """A supervised classifier whose detectors look through receptors found by clonal selection."""
 
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
@@ -153,7 +154,10 @@ class ImmuneClassifier(BaseClassifier):
 
         with ThreadPoolExecutor(count_workers(self.n_jobs)) as pool:
             lineages = list(pool.map(raise_one, held, rng.integers(1 << 62, size=len(held))))
-            unseen = [columns.take(rows, axis=1) for rows in held]
+            unseen = [
+                one.features(columns.take(rows, axis=1))
+                for one, rows in zip(lineages, held, strict=True)
+            ]
             truth = codes[np.concatenate(held)]
             _boost_together(lineages, unseen, truth, pool)
         opinions = np.concatenate(
@@ -185,10 +189,9 @@ class ImmuneClassifier(BaseClassifier):
         output, sign = (0, 2 * code - 1) if len(self.classes_) == 2 else (code, 1)
 
         def push(block: np.ndarray) -> np.ndarray:
-            columns = self._columns(block)
-            credit = np.zeros(columns.shape)
-            for lineage in self.lineages_:
-                credit += lineage.credit(columns, output)
+            credit = np.zeros((self.lineages_[0].width, len(block)))
+            for lineage, features in self._features(block):
+                credit += lineage.credit(features, output)
             pushes = self.encoder_.by_column(credit[: self.encoder_.n_dims].T)
             pushes[:, self.watched_] += credit[self.encoder_.n_dims :].T
             return pushes * (sign / len(self.lineages_))
@@ -199,14 +202,19 @@ class ImmuneClassifier(BaseClassifier):
         return min(_BLOCK_ROWS * len(self.schema_.names), _BLOCK_CELLS)
 
     def _probabilities(self, values: np.ndarray) -> np.ndarray:
-        columns = self._columns(values)
-        opinions = np.mean([lineage.opinions(columns) for lineage in self.lineages_], axis=0)
+        opinions = np.mean([one.opinions(seen) for one, seen in self._features(values)], axis=0)
         return softmax(_logits(np.tensordot(self.trust_, opinions, 1)) + self.bias_, axis=1)
 
-    def _columns(self, values: np.ndarray) -> np.ndarray:
+    def _features(self, values: np.ndarray) -> Iterator[tuple[Lineage, np.ndarray]]:
+        """Each lineage with its features, which those of the next overwrite."""
+        room = self._columns(values, max(len(one.genes) for one in self.lineages_))
+        return ((one, one.features_in(room)) for one in self.lineages_)
+
+    def _columns(self, values: np.ndarray, n_spare: int = 0) -> np.ndarray:
         """Numbers as they are, a flag for each category, and a flag for each watched gap."""
         encoder = self.encoder_
-        columns = np.empty((encoder.n_dims + len(self.watched_), len(values)), np.float32)
+        width = encoder.n_dims + len(self.watched_)
+        columns = np.empty((width + n_spare, len(values)), np.float32)
         places = np.arange(values.shape[1])[encoder.numbers]  # the kernel checks no bounds
         _turn(values, places, columns)
         if len(encoder.categories):
@@ -214,7 +222,7 @@ class ImmuneClassifier(BaseClassifier):
             empty = np.isnan(values)[:, encoder.source[start:]]
             flags = np.where(empty, np.nan, encoder.transform(values)[:, start:])
             columns[start : encoder.n_dims] = flags.T
-        columns[encoder.n_dims :] = np.isnan(values[:, self.watched_]).T
+        columns[encoder.n_dims : width] = np.isnan(values[:, self.watched_]).T
         return columns
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -272,14 +280,13 @@ def _boost_together(
     lineages: list[Lineage], unseen: list[np.ndarray], truth: np.ndarray, pool: ThreadPoolExecutor
 ) -> None:
     """Boost every lineage until the loss on the rows that they did not see stops falling."""
-    features = list(map(Lineage.features, lineages, unseen, strict=True))
     margins = [
         one.start.repeat(rows.shape[1], 1) for one, rows in zip(lineages, unseen, strict=True)
     ]
     losses: list[float] = []
     while len(losses) < _MOST_STAGES and (not losses or np.argmin(losses) >= len(losses) - 2):
         list(pool.map(Lineage.boost, lineages))
-        for lineage, rows, margin in zip(lineages, features, margins, strict=True):
+        for lineage, rows, margin in zip(lineages, unseen, margins, strict=True):
             margin += lineage.boosted.total(rows, slice(-STAGE, None))
         chances = log_softmax(_logits(np.hstack(margins)), axis=1)
         losses.append(-chances[np.arange(len(truth)), truth].sum())

@@ -91,6 +91,12 @@ class Lineage(Storable):
         """The columns, then the receptors."""
         return np.vstack([columns, receptors.express(columns, self.genes)])
 
+    def features_in(self, room: np.ndarray) -> np.ndarray:
+        """`features` with no copy, where `room` holds the columns and then spare rows."""
+        features = room[: self.boosted.n_features]
+        features[self.width :] = receptors.express(room[: self.width], self.genes)
+        return features
+
     def boost(self) -> None:
         """Add a stage of boosted trees."""
         self.boosted.grow(
@@ -102,9 +108,8 @@ class Lineage(Storable):
         self.boosted.keep(n_stages * STAGE)
         del self._features, self._targets, self._margins, self._growth, self._rng
 
-    def opinions(self, columns: np.ndarray) -> np.ndarray:
+    def opinions(self, features: np.ndarray) -> np.ndarray:
         """What each kind of detector says, in about the units of log odds: kind, output, row."""
-        features = self.features(columns)
         shares = self.forest.total(features).clip(0, 1)
         forest = np.log(shares + self.floor)
         if len(shares) == 1:
@@ -112,9 +117,9 @@ class Lineage(Storable):
         votes = _VOTE_SCALE * self.cells.total(features)
         return np.stack([self.boosted.total(features), forest - self.start, votes])
 
-    def credit(self, columns: np.ndarray, output: int) -> np.ndarray:
+    def credit(self, features: np.ndarray, output: int) -> np.ndarray:
         """Each column's push on one boosted output. A receptor's is shared among its columns."""
-        credit = self.boosted.credit(self.features(columns), output)
+        credit = self.boosted.credit(features, output)
         shared = credit[: self.width]
         for genes, amounts in zip(self.genes, credit[self.width :], strict=True):
             members = set(genes[receptors.COLUMN_GENES].tolist())

@@ -116,8 +116,11 @@ class MonotoneRater(Rater):
         return self.constant + np.sum(each, axis=0)
 
     def pushes(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
-        each = (self.weights[name] * one.pushes(values, usual) for name, one in self.parts.items())
-        return sum(each, np.zeros(values.shape))
+        pushes = np.zeros(values.shape)
+        for name, part in self.parts.items():
+            if weight := self.weights[name]:
+                pushes += weight * part.pushes(values, usual)
+        return pushes
 
     def default_cut(self) -> float:
         return self.cuts[0]
