@@ -1,6 +1,8 @@
 """Compiled code follows its sources, and a damaged cache costs only time."""
 
 import importlib
+import os
+import subprocess
 import sys
 
 import pytest
@@ -86,3 +88,15 @@ def test_a_damaged_file_is_replaced(run, tmp_path):
             path.write_bytes(damage(path.read_bytes()))
         assert run() == (1111, True)
         assert run() == (1111, False)
+
+
+def test_a_run_that_compiles_rounds_as_one_that_loads(tmp_path):
+    script = """
+import numpy as np
+from nonself.kernels.affinity import paired
+points, cells = np.random.default_rng(0).normal(size=(2, 200, 37))
+print([paired(points, cells, np.arange(200), order).tolist() for order in (1, 2)])
+"""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    cold, warm = (subprocess.check_output([sys.executable, "-c", script], env=env) for _ in "ab")
+    assert cold == warm

@@ -25,7 +25,8 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, but sums may be reordered and fused for SIMD. NaN tests stay correct."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    # Unless merged into its callers, it sums in one order when just compiled and another if loaded.
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"}, forceinline=True)
 
 
 def step_kernel[Function: Callable[..., Any]](function: Function) -> Function:
