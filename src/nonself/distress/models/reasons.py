@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonself.base.reasons import spell
+from nonself.base.reasons import highest, spell
 from nonself.distress.models.features import FirmFeatures
 from nonself.distress.models.signals import signal
 from nonself.distress.statements.items import words
@@ -69,7 +69,7 @@ def rank_figures(
         for columns in groups:
             leader = sizes[:, columns].argmax(axis=1)[:, None] == np.arange(len(columns))
             sizes[:, columns] = leader * sizes[:, columns].sum(axis=1, keepdims=True)
-        order = _greatest(sizes, top)
+        order = highest(sizes, top)
         sizes, pushes = (np.take_along_axis(one, order, axis=1) for one in (sizes, pushes))
         return np.stack([order, pushes > 0, sizes > _SLIVER * sizes[:, :1]], axis=1)
 
@@ -106,15 +106,6 @@ def _sizes(
     has_other = ((sizes > 0) & ~is_usual).any(axis=1, keepdims=True)
     sizes *= ~(is_usual & (has_other | (low == high)))
     return sizes
-
-
-def _greatest(sizes: np.ndarray, top: int) -> np.ndarray:
-    """The columns of each row's `top` sizes, greatest first, with no sort of a wide row."""
-    sizes, order = sizes.copy(), np.empty(sizes[:, :top].shape, np.intp)
-    for places in order.T:
-        places[:] = sizes.argmax(axis=1)
-        sizes[np.arange(len(sizes)), places] = -np.inf
-    return order
 
 
 def tell_gaps(
