@@ -4,6 +4,7 @@ import itertools
 import random
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -12,7 +13,7 @@ import nonself
 from nonself import io
 from nonself.io import reading
 from nonself.io.skimming import skim
-from nonself.io.unparsed import Unparsed
+from nonself.io.unparsed import Form, Unparsed
 from nonself.stats.pool import Pool
 from nonself.workflows import Source
 
@@ -135,3 +136,17 @@ class TestSamples:
         batches = list(reading.read_to_sample(path))
         assert any("rare" in one.others["kind"] for one in batches if isinstance(one, Unparsed))
         assert outcome(batches)[0].filter(kind="rare")["n"].to_list() == [row]
+
+
+def test_parsed_rows_on_both_sides_of_a_batch_that_loses_all_its_rows_stay():
+    form = Form(["n"], ",", ".", {"n": pl.Int64}, {})
+    n_dropped = 0
+    for seed in range(20):
+        pool = Pool(seed, lambda _: 20)
+        pool.add(pl.DataFrame({"n": range(19)}))
+        pool.add(Unparsed(b"19\n", np.array([0, 3]), form, False, pl.DataFrame()))
+        pool.add(pl.DataFrame({"n": range(20, 40)}))
+        sample = pool.draw()
+        assert sample.frame["n"].to_list() == sample.rows.tolist()
+        n_dropped += 19 not in sample.rows
+    assert n_dropped

@@ -76,7 +76,9 @@ class Pool:
 
     def draw(self) -> Sample:
         self._compact()
-        frames = [run[0] if form is None else run[0].parse(run[1:]) for form, run in self._runs()]
+        frames = []
+        for form, run in self._runs():
+            frames += run if form is None else [run[0].parse(run[1:])]
         frame, rows = self._sample.finish(pl.concat(frames, how="vertical_relaxed"))
         return Sample(frame, self._sample.n_rows, self._rows[1, self._rows[0].searchsorted(rows)])
 
