@@ -4,7 +4,8 @@ import numpy as np
 
 from nonself.classifiers.boosted import receptors
 from nonself.classifiers.boosted.kernel_cells import KernelCells
-from nonself.kernels.trees import Growth, Trees, fill_slopes
+from nonself.kernels.tree_growing import fill_slopes
+from nonself.kernels.trees import Growth, Trees
 from nonself.persist.archive import Saved, Storable, require
 
 STAGE = 25  # boosted trees between two looks at the held-out rows
