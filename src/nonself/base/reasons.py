@@ -49,8 +49,10 @@ def as_cells(explained: Sequence[Sequence[Reason]]) -> np.ndarray:
 
 def spell(value: float | str | None, digits: int = 4) -> str:
     """Write a value for a person to read."""
-    if value is None or isinstance(value, str):
-        return "empty" if value is None else value
+    if value is None:
+        return "empty"
+    if isinstance(value, str):
+        return value
     text = _DIGITS[digits] % value
     return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text
 

@@ -135,6 +135,6 @@ class Reservoir:
         }
         rare = np.array(sorted(missed)[: int(_RARE_SHARE * self.size)], dtype=np.int64)
         rows = np.union1d(self._lottery.rows, rare)
-        return frame[wanted.searchsorted(rows)].to_native() if len(rows) < len(
-            wanted
-        ) else gathered, rows
+        if len(rows) == len(wanted):
+            return gathered, rows
+        return frame[wanted.searchsorted(rows)].to_native(), rows

@@ -118,8 +118,8 @@ def learn(
         n_folds = n_folds if values.size < _LONG_TABLE_CELLS else _LONG_TABLE_FOLDS
         folds, portraits = cross_fit(fit, arrangement, rng, n_folds, n_jobs)
         rows = rng.permutation(arrangement.rows)
-        is_known = is_ample(folds, arrangement, most_rows(values.shape[1]))
-        portrait = portraits[0] if is_known else fit(rows)
+        knows_enough = is_ample(folds, arrangement, most_rows(values.shape[1]))
+        portrait = portraits[0] if knows_enough else fit(rows)
         held_out, amounts = measure_by_fold(measure, folds, portraits, rows[:n_held_out])
     else:
         portrait, held_out, amounts = fit_and_measure_unseen(

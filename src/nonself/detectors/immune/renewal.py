@@ -24,9 +24,8 @@ def renew(
 ) -> Learning:
     """Learn from `values`, from the newest held-out rows, and from the cells that still match."""
     ages, idle = old.ages + len(values), old.idle + len(values)
-    idle[
-        old.cell_rows[_matched(old, values[:: 1 + len(values) // _MOST_MATCHED], settings.n_jobs)]
-    ] = 0
+    matched = _matched(old, values[:: 1 + len(values) // _MOST_MATCHED], settings.n_jobs)
+    idle[old.cell_rows[matched]] = 0
     newest = old.held_out[np.lexsort((rng.random(len(old.held_out)), ages[old.held_out]))]
     n_young = max(
         np.count_nonzero(ages[newest] < lifespan),
