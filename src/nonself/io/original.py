@@ -16,7 +16,8 @@ from nonself.io.formulas import may_need_shield, shield
 from nonself.io.marks import Lines
 from nonself.io.places import Place
 from nonself.io.regular import count_outside_text
-from nonself.io.request import OnBlock, ReadAgain
+from nonself.io.request import OnBlock
+from nonself.io.stored import Stored
 
 Text = bytes | memoryview
 
@@ -29,15 +30,14 @@ class Rows(NamedTuple):
     Attributes
     ----------
     place : where the input has the `lines`
-    again : reads the first `n_repeated` columns of the whole table from the input
+    again : the input, if it can give the first columns of the whole table once more
     """
 
     names: list[str]
     frame: pl.DataFrame
     lines: Text = b""
     place: Place | None = None
-    again: ReadAgain | None = None
-    n_repeated: int = 0
+    again: Stored | None = None
 
 
 Write = Callable[[Rows], None]
@@ -49,7 +49,7 @@ class Original:
     def __init__(self) -> None:
         self._separator: str | None = None
         self._blocks: deque[tuple[int, int, bytes, Place | None]] = deque()
-        self._again: ReadAgain | None = None
+        self._again: Stored | None = None
         self._n_rows = 0
 
     def start(self, output: Path) -> None:
@@ -62,7 +62,7 @@ class Original:
         """For the reader, if its lines are wanted."""
         return self._offer if self._separator else None
 
-    def on_again(self, again: ReadAgain) -> None:
+    def on_again(self, again: Stored) -> None:
         self._again = again
 
     def _offer(self, first: int, block: Cells, frame: pl.DataFrame) -> None:
@@ -87,7 +87,7 @@ class Original:
                 return Rows(names, scored[:, frame.width :], b"".join(texts), place)
             if end > self._n_rows:
                 break
-        return Rows(names, scored, again=self._again, n_repeated=frame.width)
+        return Rows(names, scored, again=self._again)
 
 
 def _is_plain(lines: Lines, parsed: pl.DataFrame, frame: pl.DataFrame) -> bool:

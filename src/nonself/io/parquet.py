@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from nonself.checks.errors import InputError
 from nonself.io.cells import Cells, as_written, check_width
 from nonself.io.kinds import Kinds
 from nonself.io.layout import UNNAMED, match_names
-from nonself.io.places import changed, stamp
-from nonself.io.request import ReadAgain, Request
+from nonself.io.request import Request
 from nonself.io.sources import Part, naming
+from nonself.io.stored import Stored
 
 _BATCH_CELLS, _BATCHES_AT_ONCE = 2_000_000, 4
 _PANDAS_INDEX = "__index_level_0__"  # row numbers, which no model should learn
@@ -23,10 +23,21 @@ _PANDAS_INDEX = "__index_level_0__"  # row numbers, which no model should learn
 
 def parquet_batches(parts: list[Part], request: Request) -> Iterator[pl.DataFrame]:
     """The rows of all the parts, in types that hold every part's values."""
-    return (frame for _, frame in _batches(parts, request))
+    schema, scans = _scans(parts)
+
+    def again(columns: Sequence[str]) -> Iterator[tuple[Path, pl.DataFrame]]:
+        some = pl.Schema({name: schema[name] for name in columns})
+        return ((part.path, frame) for part, _, frame in _batches(parts, scans, some))
+
+    if request.on_again and not any(part.is_scratch for part in parts):
+        request.on_again(Stored([part.path for part in parts], schema, again))
+    kinds = Kinds(request)
+    for part, start, frame in _batches(parts, scans, schema):
+        with naming(part.name), _damage():
+            yield _as_requested(frame, start, kinds)
 
 
-def _batches(parts: list[Part], request: Request) -> Iterator[tuple[Part, pl.DataFrame]]:
+def _scans(parts: list[Part]) -> tuple[pl.Schema, list[pl.LazyFrame]]:
     shared, scans = None, []
     for part in parts:
         with naming(part.name), _damage():
@@ -39,34 +50,22 @@ def _batches(parts: list[Part], request: Request) -> Iterator[tuple[Part, pl.Dat
             shared = empty if shared is None else pl.concat([shared, empty], how="diagonal_relaxed")
             scans.append(scan.rename(names))
     assert shared is not None
-    kinds, height = Kinds(request), _BATCH_CELLS // max(shared.width, 10)
+    return shared.schema, scans
+
+
+def _batches(
+    parts: list[Part], scans: list[pl.LazyFrame], schema: pl.Schema
+) -> Iterator[tuple[Part, int, pl.DataFrame]]:
+    """The columns in `schema`. Each batch comes with its part, and the rows before it there."""
+    height = _BATCH_CELLS // max(len(schema), 10)
     for part, scan in zip(parts, scans, strict=True):
         with naming(part.name), _damage():
-            n_rows = scan.select(pl.len()).collect().item()
+            n_rows, names = scan.select(pl.len()).collect().item(), scan.collect_schema().names()
+            scan = scan.select(pl.nth([at for at, name in enumerate(names) if name in schema]))
             for start, frame in _slices(scan, n_rows, height):
-                frame = frame[shared.columns]
-                if frame.schema != shared.schema:
-                    frame = frame.cast(shared.schema)
+                frame = frame[schema.names()]
                 part.done = part.size * (start + frame.height) // max(n_rows, 1)
-                yield part, _as_requested(frame, start, kinds)
-
-
-def second_reading(parts: list[Part], request: Request) -> ReadAgain:
-    """A way to read the parts again, which fails if they are no longer as they are now."""
-    stamps = {part.path: stamp(part.path) for part in parts}
-
-    def check(paths: Iterable[Path]) -> None:
-        for path in paths:
-            if stamp(path) != stamps[path]:
-                raise changed(path)
-
-    def read() -> Iterator[pl.DataFrame]:
-        check(stamps)
-        for part, frame in _batches(parts, request):
-            check([part.path])
-            yield frame
-
-    return read
+                yield part, start, frame if frame.schema == schema else frame.cast(schema)
 
 
 def _slices(scan: pl.LazyFrame, n_rows: int, height: int) -> Iterator[tuple[int, pl.DataFrame]]:

@@ -14,9 +14,10 @@ from nonself.io.delimited import delimited_rows, text_blocks
 from nonself.io.guessing import Guess
 from nonself.io.kinds import Kinds
 from nonself.io.layout import match_names
-from nonself.io.parquet import parquet_batches, second_reading
-from nonself.io.request import OnBlock, ReadAgain, Request
+from nonself.io.parquet import parquet_batches
+from nonself.io.request import OnBlock, Request
 from nonself.io.sources import FilePath, Part, is_stream, naming, open_parts
+from nonself.io.stored import Stored
 from nonself.io.trimming import trimmed
 from nonself.io.unparsed import Unparsed
 from nonself.io.workbook import rows_by_sheet, sheet_rows, workbook_blocks
@@ -51,7 +52,7 @@ def read_batches(
     on_progress: Callable[[int, int | None], object] | None = None,
     on_note: Callable[[str], object] | None = None,
     on_block: OnBlock | None = None,
-    on_again: Callable[[ReadAgain], object] | None = None,
+    on_again: Callable[[Stored], object] | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Read a table in bounded memory, as one or more frames with the same column types.
 
@@ -73,7 +74,7 @@ def read_batches(
     on_progress : called with the bytes done and the bytes to do (None for a pipe)
     on_note : called with a sentence on each thing left out, such as a title or a totals row
     on_block : for `Original`: called with each block's first row, its cells and its frame
-    on_again : for `Original`: called with a way to get the same rows again, where that is cheap
+    on_again : for `Original`: called with a Parquet table as it is stored
     """
     calls = on_progress, on_note, on_block, on_again
     form = decimal, sheet, header, separator, encoding, units
@@ -98,8 +99,6 @@ def _batches(path: FilePath, request: Request, *, is_kept: bool) -> Iterator[Any
             request.note(f"Folder names such as {keyed!r} are not read as columns.")
         if is_parquet.pop():
             frames: Iterator[Any] = parquet_batches(parts, request)
-            if request.on_again and not any(part.is_scratch for part in parts):
-                request.on_again(second_reading(parts, request))
         else:
             frames = _typed_batches(parts, request, is_kept)
         any_rows = False

@@ -1,6 +1,6 @@
 """What the caller knows about a table, and what it wants to hear while it is read."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -9,10 +9,10 @@ from nonself.checks.errors import InputError
 from nonself.data.columns import fold
 from nonself.data.numerals import check_decimal, check_unit
 from nonself.io.cells import Cells
+from nonself.io.stored import Stored
 from nonself.io.text import check_encoding
 
 OnBlock = Callable[[int, Cells, pl.DataFrame], object]
-ReadAgain = Callable[[], Iterator[pl.DataFrame]]
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -33,7 +33,7 @@ class Request:
     on_progress: Callable[[int, int | None], object] | None = None
     on_note: Callable[[str], object] | None = None
     on_block: OnBlock | None = None
-    on_again: Callable[[ReadAgain], object] | None = None
+    on_again: Callable[[Stored], object] | None = None
     skims: bool = False
     _told: set[str] = field(default_factory=set)
 

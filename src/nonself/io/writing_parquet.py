@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import Final
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from nonself.io.original import Write
+
+COMPRESSION: Final = "snappy"
 
 
 @contextmanager
@@ -35,24 +38,30 @@ def write_parquet(draft: Path, frames: Iterator[pl.DataFrame], schema: pl.Schema
     """Where the types are known beforehand, no batch has to wait."""
     turn, is_over = threading.Lock(), threading.Event()
 
-    def typed(*_: object) -> Iterator[pl.DataFrame]:
+    def in_turn(*_: object) -> Iterator[pl.DataFrame]:
         while True:
             with turn:
                 if is_over.is_set() or (frame := next(frames, None)) is None:
                     return
-            yield frame if frame.schema == schema else frame.cast(schema)
+            yield as_typed(frame, schema)
 
     try:
-        _sink(register_io_source(typed, schema=schema), draft)
+        _sink(register_io_source(in_turn, schema=schema), draft)
     finally:
         is_over.set()
         with turn:  # after a failure, a thread of Polars may still be taking a batch
             pass
 
 
+def as_typed(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Some of the columns in `schema`, in the types that it gives them."""
+    others = [one.cast(schema[one.name]) for one in frame if one.dtype != schema[one.name]]
+    return frame.with_columns(others) if others else frame
+
+
 def _sink(table: pl.LazyFrame, draft: Path) -> None:
     with _system_errors():
-        table.sink_parquet(draft, compression="snappy")
+        table.sink_parquet(draft, compression=COMPRESSION)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from nonself import io
 from nonself.base.detector import NORMAL
 from nonself.checks.errors import InputError
 from nonself.data.labels import find_others
+from nonself.io.endings import is_parquet
 from nonself.io.late import late_writer
 from nonself.io.waiting import Waiting
 from nonself.triage.traits import read_traits
@@ -103,8 +104,11 @@ class Delivery:
     ) -> None:
         """Patterns are known only after the last batch, so the table has to wait.
 
-        Only the alarms' texts wait, and are made whole columns then.
+        Of the texts, only those of alarms wait, and are made whole columns then. A Parquet file
+        may be written meanwhile, and takes them at once.
         """
+        texts = () if is_parquet(layout.output) else _TEXTS
+        late = [*texts, "pattern"]
         schema, heights = models.schema_of(found.model), list[int]()
 
         def fill() -> Iterator[list[pl.Series]]:
@@ -112,22 +116,23 @@ class Delivery:
                 for height in heights:
                     alarms = waiting.take_frame()
                     pattern = tables.as_column("pattern", found.patterns.match(alarms))
-                    late = _OF_NORMAL_ROWS.vstack(alarms[[*_TEXTS]].with_columns(pattern))
-                    yield [tables.spread(one, alarms["row"].to_numpy(), height) for one in late]
+                    cells = _OF_NORMAL_ROWS[late].vstack(alarms.with_columns(pattern)[late])
+                    yield [tables.spread(one, alarms["row"].to_numpy(), height) for one in cells]
                     bar(height)
 
         with (
             Waiting(layout.output) as waiting,
-            late_writer(layout.output, layout.like, _OF_NORMAL_ROWS.columns, fill) as write,
+            late_writer(layout.output, layout.like, late, fill) as write,
         ):
             for frame, assessed in batches:
                 rows = find_others(assessed["verdict"], NORMAL)
                 traits = read_traits(schema, found.visible(frame), assessed, rows)
-                reasons = [text or None for text in assessed["reasons"][rows].tolist()]
-                texts = pl.Series("reasons", reasons, dtype=pl.String)
-                waiting.put(traits.hstack([pl.Series("row", rows), texts]))
+                if texts:
+                    reasons = [text or None for text in assessed["reasons"][rows].tolist()]
+                    traits = traits.hstack([pl.Series("reasons", reasons, dtype=pl.String)])
+                waiting.put(traits.hstack([pl.Series("row", rows)]))
                 heights.append(frame.height)
-                stand_ins = dict.fromkeys(_TEXTS, _empty(frame.height, pl.String))
+                stand_ins = dict.fromkeys(texts, _empty(frame.height, pl.String))
                 write(layout.rows(frame, assessed | stand_ins))
 
 
