@@ -155,6 +155,15 @@ class Columns:
             return "number" if _are_numbers(cells) else "text"
         return "boolean" if dtype == nw.Boolean else "text"
 
+    def plain_floats(self, positions: Sequence[int]) -> np.ndarray | None:
+        """The columns in one C-ordered copy, if they are those of a Polars frame and Float64."""
+        if self.frame is None or not self.frame.implementation.is_polars():
+            return None
+        if any(type(self.dtypes[at]) is not nw.Float64 for at in positions):
+            return None
+        own = self.frame.to_native()[[self._keys[at] for at in positions]]
+        return own.to_numpy(order="c", writable=True)
+
     def numbers(self, positions: Sequence[int], n_rows: int | None = None) -> np.ndarray:
         """The columns at `positions` as numbers, with NaN for empty cells. Times are in seconds."""
         if self.frame is None:
@@ -196,6 +205,8 @@ def names_of(keys: Sequence[Any]) -> list[str] | None:
 
 
 def refuse_repeated_names(names: list[Any]) -> None:
+    if len(set(map(str, names))) == len(names):
+        return
     counts = Counter(str(name) for name in names if isinstance(name, str | Number | tuple))
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"More than one column is named {repeated[0]!r}.")

@@ -134,6 +134,8 @@ class Schema(Storable):
         if columns.frame is None and type(table) is not np.ndarray:
             return self.read(columns.array, reader)
         positions = self._locate(columns.keys, columns.width, reader)
+        if not self.n_categories.any() and (whole := columns.plain_floats(positions)) is not None:
+            return whole
         plain = [
             at
             for at, position in enumerate(positions)

@@ -31,8 +31,13 @@ def gather(departures: Departures, most: int) -> np.ndarray:
     sizes, sums, counts = members.sum(axis=1), members @ points, members @ departures.bins
     blames = members @ departures.blame
     scatter = departures.normal.T @ departures.normal / max(len(departures.normal), 1)
+    losses, changed = np.zeros((grid.size, grid.size)), np.flatnonzero(sizes)
     while len(alive := np.flatnonzero(sizes)) > 1:
-        costs = _losses(counts[alive], sizes[alive], departures.weights)
+        fresh = _losses(
+            counts[alive], sizes[alive], departures.weights, alive.searchsorted(changed)
+        )
+        losses[np.ix_(changed, alive)], losses[np.ix_(alive, changed)] = fresh, fresh.T
+        costs = losses[np.ix_(alive, alive)]
         centres = sums[alive] / sizes[alive, None]
         is_alike = (costs < 0) | _are_alike(centres, sizes[alive], blames[alive], scatter)
         np.fill_diagonal(costs, np.inf)
@@ -42,14 +47,16 @@ def gather(departures: Departures, most: int) -> np.ndarray:
         elif len(alive) <= most:
             break
         kept, gone = alive[list(np.unravel_index(costs.argmin(), costs.shape))]
-        groups[groups == gone] = kept
+        groups[groups == gone], changed = kept, np.array([kept])
         for totals in sizes, sums, counts, blames:
             totals[kept], totals[gone] = totals[kept] + totals[gone], 0
     return np.unique(groups, return_inverse=True)[1]
 
 
-def _losses(counts: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each two groups, the information lost by merging them, less that saved on naming them."""
+def _losses(
+    counts: np.ndarray, sizes: np.ndarray, weights: np.ndarray, some: np.ndarray
+) -> np.ndarray:
+    """The information lost by merging each of `some` groups with each, less that saved on names."""
     n_traits = counts[0] @ weights / sizes[0]
 
     def length(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -58,7 +65,9 @@ def _losses(counts: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.nd
         return (n_traits - 1) * _x_log_x(sizes) - _x_log_x(counts) @ weights + correction
 
     alone = length(counts, sizes)
-    return length(counts[:, None] + counts, sizes[:, None] + sizes) - alone[:, None] - alone
+    return (
+        length(counts[some, None] + counts, sizes[some, None] + sizes) - alone[some, None] - alone
+    )
 
 
 def _are_alike(

@@ -13,6 +13,7 @@ from nonself.checks.errors import InputError
 from nonself.checks.settings import check_count
 from nonself.data.labels import find_others
 from nonself.data.schema import Schema
+from nonself.stats.holding import Holding
 from nonself.stats.sampling import Lottery
 from nonself.triage.conditions import spell_rule
 from nonself.triage.departures import measure
@@ -35,7 +36,6 @@ _FEWEST_ALARMS = 8  # fewer are quicker read than summed up
 _SPARE_GROUPS = 1  # it is better to leave out the smallest group than to merge unlike ones
 _KEPT_ALARMS, _KEPT_CELLS = 50_000, 4_000_000
 _LEARNED_ALARMS, _NORMAL_ROWS, _FEWEST_ROWS = 3_000, 2_000, 300
-_SLACK = 1.5  # times a sample's size may be held, so that it is seldom copied
 _TYPICAL_SHARE, _MOST_CAUSES = 0.2, 3
 
 
@@ -134,8 +134,19 @@ class PatternFinder:
         rows = np.arange(len(frame)) + self._n_rows if rows is None else np.asarray(rows)
         self._n_rows += len(frame)
         alarms = find_others(assessed["verdict"], NORMAL)
-        self._alarms.add(frame, assessed | {"row": rows}, alarms)
-        self._normal.add(frame, assessed | {"row": rows}, np.delete(np.arange(len(frame)), alarms))
+        offers = (self._alarms, alarms), (self._normal, np.delete(np.arange(len(frame)), alarms))
+        drawn = [sample.draw(offered) for sample, offered in offers]
+        # In one go, as a wide frame gives a few rows no sooner than many.
+        new = np.concatenate(drawn)
+        values, texts = read_cells(self._schema, frame[new])
+        entering = {name: assessed[name][new] for name in ("score", "verdict")}
+        entering |= {"row": rows[new], "values": values, "texts": texts}
+        entering["reasons"] = reasons_at(assessed, new)
+        for sample, own in (
+            (self._alarms, np.s_[: len(drawn[0])]),
+            (self._normal, np.s_[len(drawn[0]) :]),
+        ):
+            sample.add({name: cells[own] for name, cells in entering.items()})
 
     def patterns(self, most: int = MOST_PATTERNS) -> Patterns:
         """At most `most` patterns of the alarms so far."""
@@ -205,33 +216,21 @@ class _Drawn:
 
     def __init__(self, schema: Schema | None, size: int) -> None:
         self.schema, self.lottery = schema, Lottery(size, seed=0)
-        self._parts: list[dict[str, np.ndarray]] = []
+        self._held = Holding()
 
-    def add(self, frame: pl.DataFrame, said: Mapping[str, np.ndarray], offered: np.ndarray) -> None:
+    def draw(self, offered: np.ndarray) -> np.ndarray:
+        """Those of the next rows that enter the sample. Give their cells to `add`."""
         first = self.lottery.n_rows
         self.lottery.offer(len(offered))
-        tickets = self.lottery.rows[self.lottery.rows.searchsorted(first) :]
-        if self._parts and not len(tickets):
-            return
-        new = offered[tickets - first]
-        values, texts = read_cells(self.schema, frame[new])
-        entering = {name: said[name][new] for name in ("row", "score", "verdict")}
-        entering |= {"values": values, "texts": texts, "reasons": reasons_at(said, new)}
-        self._parts.append(entering | {"ticket": tickets.copy()})
-        if sum(len(part["ticket"]) for part in self._parts) > _SLACK * self.lottery.size:
-            self._drop_losers()
+        self._tickets = self.lottery.rows[self.lottery.rows.searchsorted(first) :].copy()
+        return offered[self._tickets - first]
+
+    def add(self, cells: dict[str, np.ndarray]) -> None:
+        self._held.add(self._tickets, cells, self.lottery.rows)
 
     @property
     def kept(self) -> dict[str, np.ndarray]:
-        self._drop_losers()
-        return self._parts[0] if self._parts else {}
-
-    def _drop_losers(self) -> None:
-        if len(parts := self._parts) > 1:
-            held = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            parts.clear()
-            staying = held["ticket"].searchsorted(self.lottery.rows)
-            parts.append({name: cells[staying] for name, cells in held.items()})
+        return self._held.only(self.lottery.rows)
 
     def traits(self) -> pl.DataFrame:
         parts = (self.kept[name] for name in ("values", "texts", "verdict", "reasons"))

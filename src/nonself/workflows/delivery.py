@@ -63,7 +63,7 @@ class Delivery:
     ) -> Findings:
         """Take in every batch. If they come `is_live`, each is written at once, with no pattern."""
         found = Findings(model, self.ids, self.top, self.hidden, learned)
-        self._page = Page(self.report, model, self.ids, self.sequence)
+        self._page = Page(self.report, model, self.ids, self.sequence, find_patterns=False)
         batches, source = self._noted(batches, found), self.source
         keep = [*self.ids, *models.label_columns(model)] if self.brief else None
         layout = Layout.repeating(source, self.output, keep) if self.output else None

@@ -12,13 +12,22 @@ from nonself.workflows.streaming import Assessed
 
 
 class Page:
-    """Collects batches for the page at `path`. With no path, it does nothing."""
+    """Collects batches for the page at `path`. With no path, it does nothing.
+
+    `settings` go to `ScoreReport`.
+    """
 
     def __init__(
-        self, path: Path | None, model: Any, ids: Sequence[str] = (), sequence: str | None = None
+        self,
+        path: Path | None,
+        model: Any,
+        ids: Sequence[str] = (),
+        sequence: str | None = None,
+        **settings: Any,
     ) -> None:
         self._path, self._model, self._ids = path, model, [*ids, *models.label_columns(model)]
         self._sequence = sequence or (model.column_ if models.reads_sequences(model) else None)
+        self._settings = settings
         self._report: Any = None
 
     def add(self, frame: pl.DataFrame, assessed: Assessed, **details: Any) -> None:
@@ -30,7 +39,7 @@ class Page:
 
             sequence = self._sequence and tables.find_columns(frame, [self._sequence])[0]
             self._report = ScoreReport(
-                self._model, tables.present(frame, self._ids), sequence=sequence
+                self._model, tables.present(frame, self._ids), sequence=sequence, **self._settings
             )
         self._report.add(frame, assessed, **details)
 

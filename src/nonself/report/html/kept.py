@@ -8,6 +8,7 @@ import polars as pl
 from nonself.checks.errors import InputError
 from nonself.data.columns import locate_columns
 from nonself.data.schema import Schema
+from nonself.stats.holding import Holding
 from nonself.stats.sampling import Lottery
 from nonself.triage.traits import frame_of, reasons_at
 
@@ -40,9 +41,14 @@ class KeptRows:
         self.verdicts = [normal]
         self.counts = np.zeros(1, dtype=np.intp)
         self.figure_names: list[str] = []
-        self.kept: dict[str, np.ndarray] = {}
+        self._chosen: dict[str, np.ndarray] = {}
+        self._held = Holding()
         self._room = int(np.clip(_MAX_CELLS // (schema.width if schema else 1), 200, MAX_ROWS))
         self._lotteries: list[Lottery] = []
+
+    @property
+    def kept(self) -> dict[str, np.ndarray]:
+        return self._chosen and self._chosen | self._held.only(self._chosen["ticket"])
 
     @property
     def n_rows(self) -> int:
@@ -54,7 +60,7 @@ class KeptRows:
 
     @property
     def is_whole(self) -> bool:
-        return len(self.kept.get("row", ())) == self.n_rows
+        return len(self._chosen.get("row", ())) == self.n_rows
 
     def add(
         self,
@@ -70,25 +76,25 @@ class KeptRows:
         if not len(frame):
             return
         batch = {
-            "row": np.arange(len(frame)) + self.n_rows if rows is None else np.asarray(rows),
+            "ticket": (tickets := np.arange(len(frame)) + self.n_rows),
+            "row": tickets if rows is None else np.asarray(rows),
             "verdict": self._count(assessed["verdict"]),
             "score": np.nan_to_num(assessed["score"].astype(float), posinf=1e300, neginf=-1e300),
             "turn": np.zeros(len(frame), dtype=np.intp),
         }
-        if not (old := self.kept):
+        if not (old := self._chosen):
             numeric = [name for name, column in assessed.items() if column.dtype.kind in "fiu"]
             self.figure_names = [name for name in numeric if name not in _NO_FIGURES]
         self._draw_lots(batch)
         pool = {name: np.concatenate([old[name], batch[name]]) for name in batch} if old else batch
         chosen, strongest = self._choose(pool)
         n_old = len(pool["row"]) - len(frame)
-        staying, entering = chosen[chosen < n_old], chosen[chosen >= n_old] - n_old
-        self.kept = {name: column[chosen] for name, column in pool.items()}
-        self.kept["strongest"] = strongest[chosen]
+        entering = chosen[chosen >= n_old] - n_old
+        self._chosen = {name: column[chosen] for name, column in pool.items()}
+        self._chosen["strongest"] = strongest[chosen]
         labels = np.full(len(frame), None) if truth is None else np.asarray(truth, dtype=object)
         details = self._details(frame, assessed, entering) | {"truth": labels[entering]}
-        for name, column in details.items():
-            self.kept[name] = np.concatenate([old[name][staying], column]) if old else column
+        self._held.add(tickets[entering], details, self._chosen["ticket"])
 
     def weights(self) -> np.ndarray:
         """How many rows each kept row stands for."""

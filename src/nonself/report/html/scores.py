@@ -35,9 +35,17 @@ class ScoreReport:
     model : the fitted detector that scored the rows
     ids : the columns that name a row
     sequence : for a sequence detector, the column to show, if not the one that it learned from
+    find_patterns : False if `write` will be given them
     """
 
-    def __init__(self, model: Any, ids: Sequence[str] = (), sequence: str | None = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        ids: Sequence[str] = (),
+        sequence: str | None = None,
+        *,
+        find_patterns: bool = True,
+    ) -> None:
         if not isinstance(model, BaseDetector) or not model.__sklearn_is_fitted__():
             raise InputError(
                 f"This report needs a fitted detector, and this {type(model).__name__} is not one."
@@ -46,7 +54,7 @@ class ScoreReport:
         if isinstance(model, SequenceModel):
             sequence = sequence or self.model.column_
         self.rows = KeptRows(schema_of(model), ids, NORMAL, [sequence] if sequence else [])
-        self._finder = PatternFinder(model)
+        self._finder = PatternFinder(model) if find_patterns else None
         self._found_at = dict.fromkeys((0.001, 0.01, 0.05), 0)
         self._timeline = Timeline(model) if isinstance(model, InTime) and model.is_ordered else None
 
@@ -64,7 +72,8 @@ class ScoreReport:
         `source` is the table that was scored, if `frame` has only some of its columns.
         """
         self.rows.add(frame, assessed, rows, truth)
-        self._finder.add(self.rows.learned_part(frame), assessed, rows)
+        if self._finder:
+            self._finder.add(self.rows.learned_part(frame), assessed, rows)
         if self._timeline and "incident" in assessed:
             self._timeline.add(frame if source is None else source, dict(assessed))
         for rate in self._found_at:
@@ -124,7 +133,8 @@ class ScoreReport:
         causes = page.side_by_side(
             *score_cards.drivers(rows), *score_cards.chance_of_real(seen, base_rate, detection_rate)
         )
-        patterns = self._finder.patterns() if patterns is None else patterns
+        if patterns is None and self._finder:
+            patterns = self._finder.patterns()
         explorer = Explorer(rows, self.layout(), patterns)
         teach = shlex.quote(str(model_file or "MODEL")) if isinstance(model, Teachable) else None
         by_chance = "" if seen.is_excessive else score_cards.about(seen.expected)
