@@ -1,12 +1,14 @@
 """What every public estimator promises."""
 
 import pickle
+import sys
 from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from numba.extending import is_jitted
 from numpy.testing import assert_array_equal
 from sklearn.base import clone, is_regressor
 from sklearn.utils.estimator_checks import check_estimator
@@ -117,3 +119,16 @@ def test_a_saved_model_answers_identically(fitted, tmp_path):
     loaded = nonself.load(tmp_path / "model.nonself")
     assert type(loaded) is type(model)
     assert_array_equal(answers(loaded, frame), answers(model, frame))
+
+
+def test_a_model_that_is_unpickled_read_only_compiles_nothing(fitted):
+    """As Dask and joblib give it to their workers."""
+    model, frame = fitted
+    expected, buffers = answers(model, frame), []
+    content = pickle.dumps(model, 5, buffer_callback=buffers.append)
+    twin = pickle.loads(content, buffers=[bytes(buffer.raw()) for buffer in buffers])
+    modules = [module for name, module in sys.modules.items() if name.startswith("nonself.")]
+    kernels = [one for module in modules for one in vars(module).values() if is_jitted(one)]
+    before = [len(kernel.signatures) for kernel in kernels]
+    assert_array_equal(answers(twin, frame), expected)
+    assert [one for one, n in zip(kernels, before, strict=True) if len(one.signatures) > n] == []

@@ -41,6 +41,10 @@ class Node(Storable):
     weights: np.ndarray | None = None
     edges: np.ndarray | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.table.flags.writeable = False
+
     def locate(self, name: str, value: Any) -> int:
         """The position of the state that `value` names, or of the range that holds it."""
         text = value if isinstance(value, str) and value in self.states else as_text(value)

@@ -7,12 +7,13 @@ import numpy as np
 from nonself.kernels.compiling import kernel
 from nonself.kernels.guides import narrow
 from nonself.persist.archive import require
+from nonself.persist.writable import KeepsWritable
 
 _BLOCK = 64  # rows searched together, so that their memory reads overlap
 _STRIP = 32  # columns bent together, whose lines then stay in the cache
 
 
-class BrokenLines:
+class BrokenLines(KeepsWritable):
     """What `np.interp` gives, for each of `columns` and its pair of rising knots and heights."""
 
     def __init__(self, columns: np.ndarray, lines: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from nonself.checks.errors import InputError, ModelFileError
+from nonself.persist.writable import KeepsWritable
 
 # Where each whole model is exported, so that opening a file imports only what it holds.
 MODELS = {
@@ -54,7 +55,7 @@ class Saved:
         self.names, self.optional = names.split(), optional.split()
 
 
-class Storable:
+class Storable(KeepsWritable):
     """An object that a model file can hold. A subclass can be saved only if it has `_saved`.
 
     Saved attributes may be None, booleans, numbers, text, arrays, lists, tuples, dicts and other

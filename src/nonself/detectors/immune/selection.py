@@ -49,7 +49,9 @@ def shortlists(cells: np.ndarray, hubs: np.ndarray) -> list[np.ndarray]:
     """For each hub: its own cells, then those that most often neighbour them, then the nearest."""
     to_hub = pairwise(cells, hubs).T
     owner = to_hub.argmin(axis=0)
-    neighbours = nearest(cells, cells, min(HANDS, len(cells)))[1]
+    # Cells of one hub turn away the same far ones, so they are searched side by side.
+    order = np.argsort(owner, kind="stable")
+    neighbours = nearest(cells[order], cells, min(HANDS, len(cells)))[1][order.argsort()]
     votes = np.zeros(to_hub.shape)
     np.add.at(votes, (owner[:, None], neighbours), 1 / (1 + np.arange(neighbours.shape[1])))
     votes[owner, np.arange(len(cells))] = np.inf

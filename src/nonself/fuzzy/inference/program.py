@@ -10,6 +10,7 @@ from nonself.checks.errors import InputError
 from nonself.fuzzy.inference import engine
 from nonself.fuzzy.inference.rules import POWERS, Condition, FuzzyClause, FuzzyRule
 from nonself.fuzzy.terms import FuzzyTerm, FuzzyVariable
+from nonself.persist.writable import KeepsWritable
 
 AND_OPERATORS = {
     "min": engine.MIN,
@@ -87,7 +88,7 @@ def membership(term: FuzzyTerm, x: np.ndarray, hedges: Sequence[str | float] = (
     return degrees
 
 
-class Program:
+class Program(KeepsWritable):
     """A checked system in the engine's form.
 
     `numbers` holds the rule weights, then the parameters of the input terms in order, then all
