@@ -52,3 +52,17 @@ def test_the_example_and_its_report(run, examples, tmp_path):
     assert summary.json["rate_is_estimate"]
     assert [labels[row["row"] - 1] != "normal" for row in summary.json["top"]] == [True] * 10
     assert summary.json["top"][0]["ids"]["reading"] in (tmp_path / "r.html").read_text()
+
+
+def test_a_wide_sample_holds_just_the_rows_that_the_detector_can_use(run, monkeypatch):
+    monkeypatch.setattr("nonself.stats.sampling._FEWEST_ROWS", 10)
+    monkeypatch.setattr("nonself.detectors.immune.portrait._FEWEST_ROWS", 200)
+    monkeypatch.setattr("nonself.detectors.immune.portrait._MOST_CELLS", 1)
+    values = np.random.default_rng(0).normal(size=(900, 3))
+    values[::300, 0] = 40
+    pl.DataFrame(values).write_csv("rows.csv")
+    fit = "fit", "rows.csv", "-o", "model.nonself", "--json"
+    assert 400 < run(*fit).json["rows_used"] < 500
+    assert run(*fit, "--method", "positive").json["rows_used"] == 900
+    found = run("scan", "rows.csv", "--top", 3, "--json").json
+    assert (found["rows"], sorted(top["row"] for top in found["top"])) == (900, [1, 301, 601])

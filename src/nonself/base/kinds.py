@@ -37,6 +37,13 @@ class Updatable(Protocol):
 
 
 @runtime_checkable
+class KnowsEnough(Protocol):
+    """Says how many rows of some width it can make use of in a fit."""
+
+    def rows_enough(self, width: int) -> int: ...
+
+
+@runtime_checkable
 class Ordered(Protocol):
     """Says whether a row's answers depend on the rows around it."""
 

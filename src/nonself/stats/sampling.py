@@ -1,6 +1,6 @@
 """A uniform sample of a table that arrives in pieces, the same wherever the pieces are cut."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -51,9 +51,13 @@ def share_out(rows: np.ndarray, lengths: list[int]) -> list[np.ndarray]:
     return [share - start for share, start in zip(shares, starts, strict=True)]
 
 
-def sample_size(width: int) -> int:
-    """How many rows of a table with this many columns are worth holding in memory."""
-    return min(MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(1, width)))
+def sample_size(width: int, enough: Callable[[int], int] | None = None) -> int:
+    """How many rows of a table with this many columns are worth holding in memory.
+
+    `enough` gives for a width how many the model can use, if it knows.
+    """
+    most = _MOST_CELLS // (width := max(1, width))
+    return min(MOST_ROWS, max(_FEWEST_ROWS, min(most, enough(width)) if enough else most))
 
 
 class Lottery:
@@ -137,4 +141,4 @@ class Reservoir:
         rows = np.union1d(self._lottery.rows, rare)
         if len(rows) == len(wanted):
             return gathered, rows
-        return frame[wanted.searchsorted(rows)].to_native(), rows
+        return frame.filter(np.isin(wanted, rows).tolist()).to_native(), rows

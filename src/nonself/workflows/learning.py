@@ -91,7 +91,8 @@ def fit(
     roles = models.given_roles(model, roles)
     source = as_source(table, models.text_columns(model, roles))
     check_outputs([source.path], output)
-    sample = logs.rows_to_learn(source, model, seed, models.rows_to_sample(model.false_alarm_rate))
+    at_least = models.rows_to_sample(model.false_alarm_rate)
+    sample = logs.rows_to_learn(source, model, seed, at_least, takes_all=True)
     with progress("Learning"), models.learning(model, sample.frame, roles, source.units) as rows:
         model.fit(rows)
     if output is not None:

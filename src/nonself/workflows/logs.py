@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nonself.base.kinds import KeepsHistory
+from nonself.base.kinds import KeepsHistory, KnowsEnough
 from nonself.checks.errors import InputError
 from nonself.detectors import ordered
 from nonself.io.sources import is_stream
@@ -59,9 +59,15 @@ def suggest_time(model: Any, frame: pl.DataFrame) -> list[str]:
     ]
 
 
-def rows_to_learn(source: Source, model: Any, seed: int, at_least: int = 0) -> Sample:
-    """As many rows as a fit can use: a uniform sample, or of a log the latest of each entity."""
-    sample = source.sample(seed, at_least)
+def rows_to_learn(
+    source: Source, model: Any, seed: int, at_least: int = 0, *, takes_all: bool = False
+) -> Sample:
+    """As many rows as a fit can use: a uniform sample, or of a log the latest of each entity.
+
+    If the fit `takes_all` of the sample, the model may say that fewer rows are enough.
+    """
+    is_asked = takes_all and isinstance(model, KnowsEnough) and not has_incidents(model)
+    sample = source.sample(seed, at_least, model.rows_enough if is_asked else None)
     if sample.is_whole or not is_log(model):
         return sample
     if is_stream(source.path):

@@ -42,8 +42,9 @@ def scan(
     delivery.check(model, save_model=save_model)
     with recording() as notes:
         at_least = models.rows_to_sample(model.false_alarm_rate)
-        sample = logs.rows_to_learn(source, model, seed, at_least)
-        if is_stream(source.path) and not sample.is_whole:
+        is_pipe = is_stream(source.path)  # whose rows must all be in the sample
+        sample = logs.rows_to_learn(source, model, seed, at_least, takes_all=not is_pipe)
+        if is_pipe and not sample.is_whole:
             raise InputError("scan reads a table this long twice: give it a file, not a pipe.")
         with (
             progress("Learning"),

@@ -84,9 +84,11 @@ class Source:
         frame = pl.concat(self.batches("Reading"), how="vertical_relaxed")
         yield frame, function(frame)
 
-    def sample(self, seed: int, at_least: int = 0) -> Sample:
+    def sample(
+        self, seed: int, at_least: int = 0, enough: Callable[[int], int] | None = None
+    ) -> Sample:
         """As many uniformly drawn rows as a fit can use, in bounded memory."""
-        size = partial(_size, at_least)
+        size = partial(_size, at_least, enough)
         if self.scheduler is not None:
             with self._workers(self.scheduler) as workers:
                 sample = workers.sample(seed, size)
@@ -155,5 +157,5 @@ def as_source(table: Any, text: Iterable[str] = ()) -> Source:
     return replace(table, path=Path(table.path), text=text, units={}, original=Original())
 
 
-def _size(at_least: int, width: int) -> int:
-    return max(at_least, sample_size(width))
+def _size(at_least: int, enough: Callable[[int], int] | None, width: int) -> int:
+    return max(at_least, sample_size(width, enough))

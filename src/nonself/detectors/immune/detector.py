@@ -17,7 +17,7 @@ from nonself.detectors.immune.dealing import MAX_SHORTLIST
 from nonself.detectors.immune.drift import Shift, find_shifts
 from nonself.detectors.immune.learning import Learning, LearningSettings, learn
 from nonself.detectors.immune.memory import Memory
-from nonself.detectors.immune.portrait import block_cells
+from nonself.detectors.immune.portrait import block_cells, most_rows
 from nonself.detectors.immune.reference import Reference
 from nonself.detectors.immune.renewal import renew
 from nonself.detectors.ordered.clock import Time
@@ -28,6 +28,7 @@ from nonself.stats.calibration import Calibration, check_rate
 
 SCAN_SUSPECT_SHARE = 0.05
 _SHORTEST_LIFESPAN = 2_000
+_SPARE_ROWS = 2.3  # times those of a portrait: for two folds, and for the rows set aside
 _TRICKLE_ROWS = 5  # a batch this short waits for company, as a renewal costs as much as a fit
 _WAITING_SHARE, _FEWEST_WAITING = 1 / 8, 50
 # Sums in float32 differ between processors, which must not set all rows of one kind alarming.
@@ -177,6 +178,11 @@ class ImmuneDetector(InTime):
         cells = self.reference_.cell_values
         labels = np.concatenate([np.full(len(cells), NORMAL, dtype=object), self.lessons_.labels])
         return np.concatenate([cells, self.lessons_.rows]), labels
+
+    @staticmethod
+    def rows_enough(width: int) -> int:
+        """Past this many rows, `fit` and `scan` learn no more."""
+        return int(_SPARE_ROWS * most_rows(width))
 
     @property
     def taught_(self) -> dict[str, int]:
