@@ -80,7 +80,6 @@ def number(source, output, late=lambda rows: rows % 5, meanwhile=lambda: None):
     original.start(output)
 
     def fill():
-        meanwhile()
         ends = np.cumsum(heights)
         for start, end in pairwise(ends):
             yield [pl.Series("late", late(np.arange(start, end)))]
@@ -91,6 +90,7 @@ def number(source, output, late=lambda rows: rows % 5, meanwhile=lambda: None):
             rows = pl.Series("row", np.arange(frame.height) + sum(heights))
             heights.append(frame.height)
             write(original.rows(frame, frame.with_columns(rows, late=pl.lit(0, pl.Int64))))
+        meanwhile()
     rows = np.arange(sum(heights))
     expected = io.read_table(source).with_columns(row=rows, late=late(rows))
     assert_frame_equal(pl.read_parquet(output), expected, check_exact=True)

@@ -19,6 +19,7 @@ _PHYSICAL, _REPETITION, _NAME, _N_CHILDREN, _LOGICAL = 1, 3, 4, 5, 10
 _KEPT_DETAILS = 1, 2, 3, 4, 5, 6, 7, 9, 11, 12, 13  # some of the others point outside the chunk
 
 _LEAST_BYTES_TO_FOOTER = 200  # with fewer, reading the footers costs more than copying saves
+_MOST_FOOTER_BYTES = 4 << 20  # as objects they take far more
 _MOST_GROUP_ROWS = 1 << 21  # a group's other columns are held whole
 _PIECE_BYTES = 1 << 20
 
@@ -121,8 +122,9 @@ def _footers(stored: Stored) -> list[Struct]:
             with stored.open(path) as file:
                 yield read(file)
 
-    least = _LEAST_BYTES_TO_FOOTER * sum(of_each(footer_size))
-    is_worth = sum(path.stat().st_size for path in stored.paths) >= least
+    in_footers = sum(of_each(footer_size))
+    in_all = sum(path.stat().st_size for path in stored.paths)
+    is_worth = in_footers <= _MOST_FOOTER_BYTES and in_all >= _LEAST_BYTES_TO_FOOTER * in_footers
     return list(of_each(read_footer)) if is_worth else []
 
 

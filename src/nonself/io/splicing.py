@@ -54,6 +54,7 @@ class Splice:
 
     def finish(self, late: Iterator[pl.DataFrame]) -> None:
         copies, coming = self._copies, Regrouped(late)
+        copies.stored.check(copies.stored.paths)
         for (group, columns, room), height in zip(self._written, copies.heights, strict=True):
             if self._n_late:
                 packed = chunks.pack(as_typed(coming.take(height), copies.schema))[1]
@@ -62,7 +63,6 @@ class Splice:
                 columns |= self._write(packed)
             group[CHUNKS] = Items(chunk for name in copies.schema for chunk in columns[name])
             group[GROUP_BYTES] = sum(map(chunks.unpacked_size, group[CHUNKS]))
-        copies.stored.check(copies.stored.paths)
         fields = CHUNKS, GROUP_BYTES, GROUP_ROWS
         copies.footer[GROUPS] = Items(written.group.only(fields) for written in self._written)
         copies.footer[FILE_ROWS] = sum(copies.heights)
