@@ -1,6 +1,7 @@
 """Whole `nonself score` commands beside a Polars and Isolation Forest script, on made-up rows.
 
 --rows: the lengths of the tables. 20000000 needs 15 GB in the folder for temporary files.
+--pairs: how often the two take turns, as a shared host's speed changes by the minute.
 """
 
 import os
@@ -75,25 +76,26 @@ def start_up():
     print_table(["command", "wall s", "CPU s", "peak MB"], rows)
 
 
-def compare(sizes):
+def compare(sizes, n_pairs):
     rows = []
     for ending in ("csv", "parquet"):
         for n_rows in sizes:
             source, target = make(f"rows.{ending}", n_rows), f"out.{ending}"
-            ours = run_command(*NONSELF, "score", "model.nonself", source, "-o", target)
-            Path(target).unlink()
-            run = run_command(sys.executable, "-c", PEER_SCORE, source, target)
-            peer = [*cells(run), *(f"{run[at] / ours[at]:.1f}x" for at in (0, 1))]
-            Path(target).unlink()
+            for _ in range(n_pairs):
+                ours = run_command(*NONSELF, "score", "model.nonself", source, "-o", target)
+                Path(target).unlink()
+                run = run_command(sys.executable, "-c", PEER_SCORE, source, target)
+                peer = [*cells(run), *(f"{run[at] / ours[at]:.2f}x" for at in (0, 1))]
+                Path(target).unlink()
+                rows.append([ending, f"{n_rows:,}", *cells(ours), *peer])
             Path(source).unlink()
-            rows.append([ending, f"{n_rows:,}", *cells(ours), *peer])
     units = ["wall s", "CPU s", "peak MB"]
     header = ["format", "rows", *units, *(f"script {unit}" for unit in units)]
     print_table([*header, "lead, wall", "lead, CPU"], rows)
 
 
 def main():
-    options = arguments(__doc__, rows="1000000")
+    options = arguments(__doc__, rows="1000000", pairs=1)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         normal = make("normal.csv", 50_000, seed=1)
@@ -101,7 +103,7 @@ def main():
         run_command(*NONSELF, "score", "model.nonself", normal)  # compiles what is left
         run_command(sys.executable, "-c", PEER_FIT)
         start_up()
-        compare([int(size) for size in options.rows.split(",")])
+        compare([int(size) for size in options.rows.split(",")], options.pairs)
 
 
 if __name__ == "__main__":
