@@ -194,3 +194,12 @@ def test_a_footer_is_written_as_it_was_read(tmp_path):
     with path.open("rb") as file, (again := tmp_path / "footer").open("wb") as target:
         write_footer(target, read_footer(file))
     assert len(again.read_bytes()) > 1_000 and path.read_bytes().endswith(again.read_bytes())
+
+
+@pytest.mark.parametrize("most_rows", [300, N_ROWS])
+def test_a_scan_keeps_the_type_of_an_identifier_at_any_length(tmp_path, monkeypatch, most_rows):
+    monkeypatch.setattr("nonself.stats.sampling.MOST_ROWS", most_rows)
+    table = pl.from_arrow(make())["x", "single", "large"]
+    table.write_parquet(source := tmp_path / "in.parquet")
+    workflows.scan(source, output=tmp_path / "out.parquet", roles={"large": "identifier"})
+    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet")[:, :3], table, check_exact=True)

@@ -53,8 +53,8 @@ class Original:
         self._n_rows = 0
 
     def start(self, output: Path) -> None:
-        """Call this before the table is read."""
-        self._separator, self._n_rows, self._again = separator_of(output), 0, None
+        """Call this before the first of `rows`. Only lines that are read after it are copied."""
+        self._separator, self._n_rows = separator_of(output), 0
         self._blocks = deque(maxlen=_BLOCKS_AHEAD)
 
     @property
