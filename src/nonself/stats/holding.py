@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from nonself.stats.sampling import share_out
+
 _SLACK = 1.5  # times a sample's size may be held, so that it is seldom copied
 
 
@@ -23,7 +25,8 @@ class Holding:
     def only(self, wanted: np.ndarray) -> dict[str, np.ndarray]:
         """Drop all rows but the `wanted`, and give those."""
         if len(self._parts) > 1 or sum(map(len, self._tickets)) > len(wanted):
-            stay = [np.isin(tickets, wanted) for tickets in self._tickets]
+            staying = np.concatenate(self._tickets).searchsorted(wanted)
+            stay = share_out(staying, [*map(len, self._tickets)])
             pairs = list(zip(self._parts, stay, strict=True))
             joined = {
                 name: np.concatenate([part[name][rows] for part, rows in pairs])

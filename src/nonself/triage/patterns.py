@@ -134,19 +134,17 @@ class PatternFinder:
         rows = np.arange(len(frame)) + self._n_rows if rows is None else np.asarray(rows)
         self._n_rows += len(frame)
         alarms = find_others(assessed["verdict"], NORMAL)
-        offers = (self._alarms, alarms), (self._normal, np.delete(np.arange(len(frame)), alarms))
-        drawn = [sample.draw(offered) for sample, offered in offers]
+        normal = np.delete(np.arange(len(frame)), alarms)
+        odd, odd_tickets = self._alarms.draw(alarms)
+        usual, usual_tickets = self._normal.draw(normal)
         # In one go, as a wide frame gives a few rows no sooner than many.
-        new = np.concatenate(drawn)
+        new = np.concatenate([odd, usual])
         values, texts = read_cells(self._schema, frame[new])
         entering = {name: assessed[name][new] for name in ("score", "verdict")}
         entering |= {"row": rows[new], "values": values, "texts": texts}
         entering["reasons"] = reasons_at(assessed, new)
-        for sample, own in (
-            (self._alarms, np.s_[: len(drawn[0])]),
-            (self._normal, np.s_[len(drawn[0]) :]),
-        ):
-            sample.add({name: cells[own] for name, cells in entering.items()})
+        self._alarms.add(odd_tickets, {name: one[: len(odd)] for name, one in entering.items()})
+        self._normal.add(usual_tickets, {name: one[len(odd) :] for name, one in entering.items()})
 
     def patterns(self, most: int = MOST_PATTERNS) -> Patterns:
         """At most `most` patterns of the alarms so far."""
@@ -218,15 +216,15 @@ class _Drawn:
         self.schema, self.lottery = schema, Lottery(size, seed=0)
         self._held = Holding()
 
-    def draw(self, offered: np.ndarray) -> np.ndarray:
-        """Those of the next rows that enter the sample. Give their cells to `add`."""
+    def draw(self, offered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the next rows that enter the sample, and their tickets for `add`."""
         first = self.lottery.n_rows
         self.lottery.offer(len(offered))
-        self._tickets = self.lottery.rows[self.lottery.rows.searchsorted(first) :].copy()
-        return offered[self._tickets - first]
+        tickets = self.lottery.rows[self.lottery.rows.searchsorted(first) :].copy()
+        return offered[tickets - first], tickets
 
-    def add(self, cells: dict[str, np.ndarray]) -> None:
-        self._held.add(self._tickets, cells, self.lottery.rows)
+    def add(self, tickets: np.ndarray, cells: dict[str, np.ndarray]) -> None:
+        self._held.add(tickets, cells, self.lottery.rows)
 
     @property
     def kept(self) -> dict[str, np.ndarray]:

@@ -12,10 +12,7 @@ from nonself.workflows.streaming import Assessed
 
 
 class Page:
-    """Collects batches for the page at `path`. With no path, it does nothing.
-
-    `settings` go to `ScoreReport`.
-    """
+    """Collects batches for the page at `path`. With no path, it does nothing."""
 
     def __init__(
         self,
@@ -23,11 +20,11 @@ class Page:
         model: Any,
         ids: Sequence[str] = (),
         sequence: str | None = None,
-        **settings: Any,
+        find_patterns: bool = True,
     ) -> None:
         self._path, self._model, self._ids = path, model, [*ids, *models.label_columns(model)]
         self._sequence = sequence or (model.column_ if models.reads_sequences(model) else None)
-        self._settings = settings
+        self._find_patterns = find_patterns
         self._report: Any = None
 
     def add(self, frame: pl.DataFrame, assessed: Assessed, **details: Any) -> None:
@@ -38,8 +35,9 @@ class Page:
             from nonself.report import ScoreReport
 
             sequence = self._sequence and tables.find_columns(frame, [self._sequence])[0]
+            ids = tables.present(frame, self._ids)
             self._report = ScoreReport(
-                self._model, tables.present(frame, self._ids), sequence=sequence, **self._settings
+                self._model, ids, sequence=sequence, find_patterns=self._find_patterns
             )
         self._report.add(frame, assessed, **details)
 
