@@ -1,6 +1,6 @@
 """Write a table while its batches are being made, even if some columns are known only after."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import repeat
@@ -20,7 +20,7 @@ from nonself.persist.atomic import replacing
 if TYPE_CHECKING:
     from nonself.io.chunks import Copies
 
-Fill = Callable[[], Iterable[list[pl.Series]]]
+Fill = Callable[[], Iterator[list[pl.Series]]]
 
 _SPELLED_AT_ONCE = 2
 
@@ -101,15 +101,19 @@ def _kept(path: Path, like: Path | None, late: Collection[str], fill: Fill) -> I
             is_alike = heads and heads[-1].frame.schema == head.frame.schema
             heads.append(heads[-1] if is_alike else head)
 
-        def whole() -> Generator[Rows]:
+        def whole(filled: Iterator[list[pl.Series]]) -> Generator[Rows]:
             stored = heads[0].again if heads else None
             join = stored and stored.before(stored.names_in(heads[0].names))
-            for columns, head in zip(fill(), heads, strict=False):
+            for columns, head in zip(filled, heads, strict=False):
                 frame = waiting.take_frame().hstack(columns)[head.frame.columns]
                 yield Rows(head.names, join(frame) if join else frame, waiting.take())
 
         yield keep
-        with closing(whole()) as batches, closing(ahead(batches)) as coming:
+        with (
+            closing(ahead(fill())) as filled,  # while the rest is read from the disk
+            closing(whole(filled)) as batches,
+            closing(ahead(batches)) as coming,
+        ):
             _write(path, like, coming, heads)
 
 

@@ -75,9 +75,10 @@ def with_results(frame: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFram
 def as_column(name: str, cells: Any) -> pl.Series:
     """One result, with null for what is empty."""
     if isinstance(cells, np.ndarray) and cells.dtype == object:
-        is_text = len(cells) and isinstance(cells[0], str)  # most rows have the same verdict
-        rows = find_others(cells, cells[0]) if is_text else np.arange(1, len(cells))
-        return spread(_of_objects(name, [*cells[:1], *cells[rows]]), rows, len(cells))
+        if not (len(cells) and isinstance(cells[0], str)):
+            return _of_objects(name, cells.tolist())
+        rows = find_others(cells, cells[0])  # most rows have the same verdict
+        return spread(_of_objects(name, [cells[0], *cells[rows]]), rows, len(cells))
     column = pl.Series(name, cells, nan_to_null=True)
     is_numbering = name in _NUMBERINGS and column.dtype.is_integer() and column.count()
     return column.replace(0, None) if is_numbering else column
@@ -91,6 +92,4 @@ def _of_objects(name: str, cells: list[Any]) -> pl.Series:
 
 def spread(cells: pl.Series, rows: np.ndarray, n_rows: int) -> pl.Series:
     """A column that has the first of `cells` throughout, but for the others at `rows`."""
-    places = np.zeros(n_rows, dtype=np.uint32)
-    places[rows] = np.arange(1, len(cells))
-    return cells.gather(places)
+    return cells.new_from_index(0, n_rows).scatter(rows, cells[1:])
