@@ -155,15 +155,6 @@ class Columns:
             return "number" if _are_numbers(cells) else "text"
         return "boolean" if dtype == nw.Boolean else "text"
 
-    def plain_floats(self, positions: Sequence[int]) -> np.ndarray | None:
-        """The columns in one C-ordered copy, if they are those of a Polars frame and Float64."""
-        if self.frame is None or not self.frame.implementation.is_polars():
-            return None
-        if any(type(self.dtypes[at]) is not nw.Float64 for at in positions):
-            return None
-        own = self.frame.to_native()[[self._keys[at] for at in positions]]
-        return own.to_numpy(order="c", writable=True)
-
     def numbers(self, positions: Sequence[int], n_rows: int | None = None) -> np.ndarray:
         """The columns at `positions` as numbers, with NaN for empty cells. Times are in seconds."""
         if self.frame is None:

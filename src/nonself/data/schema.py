@@ -7,7 +7,7 @@ In that matrix a number stands as itself, a category as its position in `Schema.
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,8 +23,10 @@ from nonself.persist.archive import Saved, Storable, require
 UNSEEN = -1.0
 MAX_COLUMNS = 20_000
 
+Order = Literal["C", "K"]
+
 # A frame is copied a few columns at a time, so that it is never held twice over.
-_CELLS_AT_ONCE, _FEWEST_AT_ONCE = 1 << 21, 16
+_CELLS_AT_ONCE, _FEWEST_AT_ONCE = 1 << 22, 16
 _HELD_AS_NUMBERS = ("number", "boolean", "date")
 
 
@@ -119,29 +121,30 @@ class Schema(Storable):
         self.units |= {name: units[name] for name in self.names if name in units}
         self._rebuild()
 
-    def read(self, table: Any, reader: str = "the model") -> np.ndarray:
-        """Give `table` as a C-ordered float64 matrix, which may share its memory: never write."""
+    def read(self, table: Any, reader: str = "the model", order: Order = "C") -> np.ndarray:
+        """Give `table` as a float64 matrix, which may share its memory: never write.
+
+        With an `order` of "K", a table that is held column by column is left so, which is quicker.
+        """
         if type(table) is np.ndarray:
             if self.all_numbers and table.shape[1:] == (self.width,) and table.dtype.kind in "fiub":
-                values = np.ascontiguousarray(table, dtype=np.float64)
-                # Numba would compile every kernel again for a read-only array.
-                return values if values.flags.writeable else values.copy()
+                return _as_values(table, order)
         elif type(table) is Coded:
             return self._read_coded(table, reader)
         elif (few := few_rows(table)) and (read := self._read_rows(*few, reader)) is not None:
             return read
         columns = Columns(table)
         if columns.frame is None and type(table) is not np.ndarray:
-            return self.read(columns.array, reader)
+            return self.read(columns.array, reader, order)
         positions = self._locate(columns.keys, columns.width, reader)
-        if not self.n_categories.any() and (whole := columns.plain_floats(positions)) is not None:
-            return whole
         plain = [
             at
             for at, position in enumerate(positions)
             if self.categories[at] is None and columns.storage(position) in _HELD_AS_NUMBERS
         ]
-        values = np.empty((columns.n_rows, len(positions)))
+        if len(plain) == len(positions) and columns.n_rows * len(plain) <= _CELLS_AT_ONCE:
+            return _as_values(columns.numbers(positions), order)
+        values = np.empty((columns.n_rows, len(positions)), order="C" if order == "C" else "F")
         step = max(_FEWEST_AT_ONCE, _CELLS_AT_ONCE // max(1, columns.n_rows))
         for start in range(0, len(plain), step):
             some = plain[start : start + step]
@@ -285,6 +288,12 @@ class Schema(Storable):
         require(len(self.input_names or self.keys or range(self.width)) == self.width, "names")
         texts = [text for known in self.categories for text in known or ()]
         require(all(isinstance(text, str) for text in [*texts, *self.units.values()]), "categories")
+
+
+def _as_values(numbers: np.ndarray, order: Order) -> np.ndarray:
+    values = np.asarray(numbers, dtype=np.float64, order=order)
+    # Numba would compile every kernel again for a read-only array.
+    return values if values.flags.writeable else values.copy(order)
 
 
 def _fill_columns(values: np.ndarray, places: list[int], numbers: np.ndarray) -> None:

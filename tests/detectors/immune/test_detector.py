@@ -111,6 +111,24 @@ def test_scores_ignore_batches_threads_and_concurrent_calls(model):
             assert_array_equal(scores, whole)
 
 
+@pytest.mark.parametrize("n_rows", [20, 9_000])
+@pytest.mark.parametrize("has_kinds", [False, True])
+def test_a_table_held_by_column_is_assessed_as_its_rows_are(has_kinds, n_rows):
+    rows, rng = correlated(9_000, 0), np.random.default_rng(0)
+    rows[:, 5] = rng.integers(3, size=len(rows))
+    rows[:, 0] += 4 * rows[:, 5]
+    model = ImmuneDetector(random_state=0, roles={"x5": "category"} if has_kinds else None)
+    model.fit(rows[:600]).teach(rows[:5] + 9 * np.eye(6)[1], "leak")
+    rows = rows[-n_rows:].copy()
+    rows[::7, 2], rows[::5, 1] = np.nan, 20
+    by_row = model.schema_.read(rows)
+    assert by_row.flags.c_contiguous
+    wanted = model._assess(rows, by_row, model._score(by_row))
+    for table in (np.asfortranarray(rows), pd.DataFrame(rows), np.repeat(rows, 2, 1)[:, ::2]):
+        for name, cells in model.assess(table).items():
+            assert_array_equal(cells, wanted[name])
+
+
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_forked_child_can_score_with_threads():

@@ -221,6 +221,11 @@ class ImmuneDetector(InTime):
         if self._waiting:
             self._absorb(*self._waiting)
 
+    def _read(self, X: Any) -> np.ndarray:
+        self._require_fitted()
+        # A portrait looks at one column at a time, and a history at one row.
+        return self.schema_.read(X, type(self).__name__, "C" if self.history_ else "K")
+
     def _read_with_new_categories(self, X: Any) -> tuple[Schema, np.ndarray]:
         if not len(self._read(X)):
             raise InputError("There are no rows to learn from.")

@@ -71,7 +71,7 @@ class Marginals(Storable):
     def read(self, values: np.ndarray) -> np.ndarray:
         """`POINT`, `LEVEL`, `SPARSITY` and `RARITY`, each with a row for each column."""
         profiles = self.knots, self.table, self.ends, self.rarities
-        return _look_up(values, self.starts, self._edges, *profiles, *self._guides)
+        return _look_up(by_column(values), self.starts, self._edges, *profiles, *self._guides)
 
     def values_at(self, measure: int, amounts: np.ndarray) -> np.ndarray:
         """The values that have these amounts of `POINT` or `LEVEL`, with a row for each column."""
@@ -101,6 +101,11 @@ class Marginals(Storable):
         require(self.knots.dtype == self.ends.dtype == self.rarities.dtype == "f8", "tails")
 
 
+def by_column(values: np.ndarray) -> np.ndarray:
+    """A row for each column, as the kernels take them. It is no copy if they are held so."""
+    return np.ascontiguousarray(values.T)
+
+
 @kernel
 def _invert(
     starts: np.ndarray, knots: np.ndarray, table: np.ndarray, measure: int, amounts: np.ndarray
@@ -123,7 +128,7 @@ def _invert(
 
 @kernel
 def _look_up(
-    values: np.ndarray,
+    columns: np.ndarray,
     starts: np.ndarray,
     edges: np.ndarray,
     knots: np.ndarray,
@@ -134,12 +139,8 @@ def _look_up(
     scales: np.ndarray,
     buckets: np.ndarray,
 ) -> np.ndarray:
-    n_rows, width = values.shape
+    width, n_rows = columns.shape
     found = np.empty((4, width, n_rows), dtype=np.float32)
-    columns = np.empty((width, n_rows | 1))  # an odd length, or all would share lines of the cache
-    for row in range(n_rows):
-        for column in range(width):
-            columns[column, row] = values[row, column]
     places = np.empty(n_rows, dtype=np.uint64)
     for column in range(width):
         cells = columns[column]

@@ -1,11 +1,12 @@
 """All that is learned of normal from one set of rows, and how any row measures against it."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nonself.detectors.immune.dealing import STEP
-from nonself.detectors.immune.marginals import WIDE, Marginals
+from nonself.detectors.immune.marginals import WIDE, Marginals, by_column
 from nonself.detectors.immune.pairings import find_pairings
 from nonself.detectors.immune.profile import LEVEL, POINT, RARITY, SPARSITY
 from nonself.detectors.immune.relations import Relations
@@ -98,7 +99,7 @@ class Portrait(Storable):
         self.pairings = find_pairings(codes)
         self.dims = self._choose_dims(codes, columns.silent)
         points = map_blocks(
-            lambda some: _assemble(places[POINT].take(some, axis=1), values[rows[some]], self.dims),
+            lambda some: self._assemble(places[POINT].take(some, axis=1), values[rows[some]]),
             np.flatnonzero(is_trusted),
             block_cells=step,
         )
@@ -108,17 +109,18 @@ class Portrait(Storable):
 
     def measure(self, values: np.ndarray, read: np.ndarray | None = None) -> Measures:
         """`read` is what the marginals give for `values`, if the caller has that already."""
+        values = np.asfortranarray(values)  # once for all the steps
         read = self.marginals.read(values) if read is None else read
         relation = self.relations.compare(read[LEVEL], values)[0]
         for pairing in self.pairings:
             relation[pairing.column] = _PAIRING_SCALE * pairing.surprise(values)
-        joint = self.repertoire.testify(_assemble(read[POINT], values, self.dims))
+        joint = self.repertoire.testify(self._assemble(read[POINT], values))
         return Measures(read[SPARSITY], read[RARITY], relation, joint)
 
     def points(self, values: np.ndarray, read: np.ndarray | None = None) -> np.ndarray:
         """Rows in the joint view, padded as the repertoire takes them. Empty cells stay empty."""
         read = self.marginals.read(values) if read is None else read
-        return _assemble(read[POINT], values, self.dims)
+        return self._assemble(read[POINT], values)
 
     def has_hidden_groups(self) -> np.ndarray:
         """For each column, whether it has baselines by a category that the joint view lacks."""
@@ -130,6 +132,13 @@ class Portrait(Storable):
         left = np.where(self.has_hidden_groups(), self.relations.deviations**2, 1)
         left = left[self.dims[self.dims[:, 1] < 0, 0]]
         return float(left.mean()) if len(left) else 1.0
+
+    def _assemble(self, places: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return _assemble(places, by_column(values if self._has_slots else values[:0]), self.dims)
+
+    @cached_property
+    def _has_slots(self) -> bool:
+        return bool((self.dims[:, 1] >= 0).any())
 
     def _choose_dims(self, codes: dict[int, np.ndarray], silent: np.ndarray) -> np.ndarray:
         """All numbers, and the common categories of the columns that bear on other columns."""
@@ -161,15 +170,15 @@ class Portrait(Storable):
 
 
 @kernel
-def _assemble(places: np.ndarray, values: np.ndarray, dims: np.ndarray) -> np.ndarray:
-    points = np.zeros((len(values), -(-len(dims) // STEP) * STEP), dtype=np.float32)
+def _assemble(places: np.ndarray, columns: np.ndarray, dims: np.ndarray) -> np.ndarray:
+    points = np.zeros((places.shape[1], -(-len(dims) // STEP) * STEP), dtype=np.float32)
     for dim in range(len(dims)):
         column, code = dims[dim]
         if code < 0:
-            for row in range(len(values)):
+            for row in range(len(points)):
                 points[row, dim] = places[column, row]
         else:
-            for row in range(len(values)):
-                cell = values[row, column]
+            for row in range(len(points)):
+                cell = columns[column, row]
                 points[row, dim] = _SLOT_LENGTH * (cell == code) if cell == cell else np.nan
     return points

@@ -9,6 +9,7 @@ from nonself.detectors.immune.baselines import (
     explained_shares,
     learn_baselines,
 )
+from nonself.detectors.immune.marginals import by_column
 from nonself.detectors.immune.predictors import MOST_PREDICTORS, choose_predictors
 from nonself.kernels.compiling import kernel
 from nonself.persist.archive import Saved, Storable, require
@@ -86,7 +87,8 @@ class Relations(Storable):
     def compare(self, levels: np.ndarray, values: np.ndarray) -> np.ndarray:
         """By how many deviations each level misses its prediction, and then that prediction."""
         lines = self.predictors, self.weights, self.intercepts, self.deviations
-        return _compare(levels, values, *lines, self.groupings, self.baselines)
+        columns = by_column(values if len(self.baselines) else values[:0])  # for their codes
+        return _compare(levels, columns, *lines, self.groupings, self.baselines)
 
     def drop(self, columns: np.ndarray) -> None:
         """Stop predicting these columns."""
@@ -156,7 +158,7 @@ def _off_line(levels: np.ndarray, predictors: np.ndarray, weights: np.ndarray) -
 @kernel
 def _compare(
     levels: np.ndarray,
-    values: np.ndarray,
+    columns: np.ndarray,
     predictors: np.ndarray,
     weights: np.ndarray,
     intercepts: np.ndarray,
@@ -194,7 +196,7 @@ def _compare(
         for at in range(_MOST_GROUPINGS):
             source, start, end = groupings[column, at]
             for row in range(n_rows if start < end else 0):
-                code = values[row, source]
+                code = columns[source, row]
                 place = start + int(code) if 0 <= code < end - start else end - 1
                 expected[row] += baselines[place, SHIFT]
                 variances[row] *= baselines[place, WIDTH]
