@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -33,7 +34,8 @@ def cut_into_parts(table, ending):
 def scoring_a_pipe(model, *options):
     command = [sys.executable, "-m", "nonself", "score", model, "-", *options]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
+    heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # nohup would have it ignored
+    with subprocess.Popen(command, text=True, bufsize=1, preexec_fn=heed, **pipes) as process:
         try:
             yield process
         finally:
@@ -82,7 +84,7 @@ def test_a_killed_run_leaves_the_old_output(model, killer):
         while not any(draft.stat().st_size for draft in Path().glob(".s.csv.*")):
             process.stdin.write(rows)
         process.send_signal(killer)
-        assert process.wait() != 0
+        assert process.wait(60) != 0
     assert Path("s.csv").read_text() == "old"
     assert snapshot() == before or killer == signal.SIGKILL
 
