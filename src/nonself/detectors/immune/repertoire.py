@@ -6,8 +6,15 @@ import numpy as np
 
 from nonself.detectors.immune import binding, likeness
 from nonself.detectors.immune.dealing import MAX_SHORTLIST, NO_CELL, STEP, TILE, lay_out
-from nonself.detectors.immune.selection import place_hubs, recruit, shortlists
+from nonself.detectors.immune.selection import (
+    Neighbours,
+    find_neighbours,
+    place_hubs,
+    recruit,
+    shortlists,
+)
 from nonself.detectors.immune.whitening import learn_whitening, turn_to_triangle
+from nonself.kernels.affinity import pairwise
 from nonself.kernels.compiling import kernel
 from nonself.kernels.threads import map_blocks
 from nonself.persist.archive import Saved, Storable, require
@@ -107,7 +114,7 @@ class Repertoire(Storable):
         else:
             n_common = n_cells - int(n_cells * _RECRUITED_SHARE)
             rows, lone = rows[:n_common], counts[:n_common] == 1
-            self._adopt(points, rows, lone)
+            neighbours = self._adopt(points, rows, lone)
             cover = map_blocks(lambda block: self.measure(block)[:, binding.DISTANCE], points)
             cover[rows] = 0
             pool = np.argsort(-cover, kind="stable")[:_POOL]
@@ -115,21 +122,34 @@ class Repertoire(Storable):
             pool, alone = pool[first], (repeats == 1) & ~proven[pool[first]]
             filled = np.nan_to_num(points[pool, : self.n_dims])
             rare = recruit(filled, alone, cover[pool], n_cells - len(rows))
-            self._adopt(points, np.append(rows, pool[rare]), np.append(lone, alone[rare]))
+            if len(rare):
+                rows, lone = np.append(rows, pool[rare]), np.append(lone, alone[rare])
+                self._adopt(points, rows, lone, neighbours)
         self.cells = self.fill(points[self._chosen])
         vars(self).pop("_tiles", None)
 
-    def _adopt(self, points: np.ndarray, rows: np.ndarray, lone: np.ndarray) -> None:
+    def _adopt(
+        self,
+        points: np.ndarray,
+        rows: np.ndarray,
+        lone: np.ndarray,
+        known: Neighbours | None = None,
+    ) -> Neighbours:
+        """Make cells of `rows`, and give their neighbours. Those of the first may be `known`."""
         self._chosen, self.cells = rows, np.nan_to_num(points[rows])
         self.lone, self.radii = lone & (len(rows) > 1), np.ones(len(rows), np.float32)
         cells = np.ascontiguousarray(self.cells[:, : self.n_dims])
         self.hubs = place_hubs(cells)
-        lists = shortlists(cells, self.hubs)
+        to_hub = pairwise(cells, self.hubs).T
+        owner = to_hub.argmin(axis=0)
+        neighbours = find_neighbours(cells, owner, known)
+        lists = shortlists(to_hub, owner, neighbours[1])
         lists += lists[-1:] * (TILE - len(lists))
         padded = [np.append(listed, np.full(-len(listed) % TILE, NO_CELL)) for listed in lists]
         self.starts = 1 + np.cumsum([0] + [len(listed) // TILE for listed in padded])
         self.members = np.concatenate([np.full(TILE, NO_CELL), *padded])
         vars(self).pop("_tiles", None)
+        return neighbours
 
     @cached_property
     def _tiles(self) -> tuple[np.ndarray, np.ndarray]:

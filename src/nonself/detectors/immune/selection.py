@@ -3,12 +3,14 @@
 import numpy as np
 
 from nonself.detectors.immune.dealing import HANDS, TILE
-from nonself.kernels.affinity import among, nearest, pairwise
+from nonself.kernels.affinity import among, nearest
 
 _LONGEST_SHORTLIST = 2 * TILE
 _HUB_ROUNDS = 3
 _SAME = 1e-5
 _TIGHT = 0.4
+
+Neighbours = tuple[np.ndarray, np.ndarray]
 
 
 def recruit(pool: np.ndarray, alone: np.ndarray, cover: np.ndarray, n_wanted: int) -> np.ndarray:
@@ -45,16 +47,35 @@ def place_hubs(cells: np.ndarray) -> np.ndarray:
     return hubs
 
 
-def shortlists(cells: np.ndarray, hubs: np.ndarray) -> list[np.ndarray]:
-    """For each hub: its own cells, then those that most often neighbour them, then the nearest."""
-    to_hub = pairwise(cells, hubs).T
-    owner = to_hub.argmin(axis=0)
-    # Cells of one hub turn away the same far ones, so they are searched side by side.
-    order = np.argsort(owner, kind="stable")
-    neighbours = nearest(cells[order], cells, min(HANDS, len(cells)))[1][order.argsort()]
+def find_neighbours(
+    cells: np.ndarray, owner: np.ndarray, known: Neighbours | None = None
+) -> Neighbours:
+    """What `nearest` gives for the cells among themselves. That of the first may be `known`."""
+    count = min(HANDS, len(cells))
+    if known is None:
+        # Cells of one hub turn away the same far ones, so they are searched side by side.
+        order = np.argsort(owner, kind="stable")
+        distances, positions = nearest(cells[order], cells, count)
+        return distances[order.argsort()], positions[order.argsort()]
+    old, new = np.split(cells, [len(known[0])])
+    to_new = nearest(old, new, min(count, len(new)))
+    distances = np.hstack([known[0], to_new[0]])
+    positions = np.hstack([known[1], len(old) + to_new[1]])
+    best, of_new = np.argsort(distances, kind="stable")[:, :count], nearest(new, cells, count)
+    return (
+        np.vstack([np.take_along_axis(distances, best, 1), of_new[0]]),
+        np.vstack([np.take_along_axis(positions, best, 1), of_new[1]]),
+    )
+
+
+def shortlists(to_hub: np.ndarray, owner: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
+    """For each hub: its own cells, then those that most often neighbour them, then the nearest.
+
+    `to_hub` has each hub's distances to the cells, and `owner` each cell's nearest hub.
+    """
     votes = np.zeros(to_hub.shape)
     np.add.at(votes, (owner[:, None], neighbours), 1 / (1 + np.arange(neighbours.shape[1])))
-    votes[owner, np.arange(len(cells))] = np.inf
+    votes[owner, np.arange(len(owner))] = np.inf
     lists = []
     ranks = np.where(votes > 0, -votes, to_hub)
     for hub, own in enumerate(ranks):
