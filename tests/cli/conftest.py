@@ -1,11 +1,13 @@
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from nonself.cli import main
+from nonself.workflows import peers
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -51,6 +53,12 @@ def examples(run, tmp_path):
     """Put a copy of the example tables in the folder that commands run in."""
     for table in EXAMPLES.glob("*.csv"):
         shutil.copy(table, tmp_path)
+
+
+@pytest.fixture
+def small_forest(monkeypatch):
+    """For tests that rest on no figure of the peer, whose trees take most of `evaluate`'s time."""
+    monkeypatch.setattr(peers, "IsolationForest", partial(peers.IsolationForest, n_estimators=2))
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from nonself import workflows
 from nonself.workflows.measures import measure_incidents
 from nonself.workflows.peers import HotellingPeer
 
-pytestmark = pytest.mark.usefixtures("examples")
+pytestmark = pytest.mark.usefixtures("examples", "small_forest")
 
 
 def test_the_figures_are_those_of_the_held_out_rows(run):

@@ -3,7 +3,6 @@
 import inspect
 import itertools
 import random
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nonself.workflows import peers
+pytestmark = pytest.mark.usefixtures("small_forest")
 
 # For each parameter, ways to give it that work by themselves. A cluster has tests of its own.
 OPTIONS = {
@@ -81,8 +80,7 @@ def cover_pairs(ways, rng, given):
 @pytest.mark.parametrize(
     ("command", "is_log"), [*((name, False) for name in COMMANDS), ("score", True), ("teach", True)]
 )
-def test_options_in_pairs(run, monkeypatch, command, is_log):
-    monkeypatch.setattr(peers, "IsolationForest", partial(peers.IsolationForest, n_estimators=2))
+def test_options_in_pairs(run, command, is_log):
     rng = np.random.default_rng(0)
     is_leak = np.arange(160) % 40 == 39
     rows = pl.DataFrame(rng.normal(size=(160, 3)) + 9 * is_leak[:, None], ["a", "b", "spare"])
