@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from nonself.detectors.immune.marginals import Marginals
+from nonself.detectors.immune.marginals import Marginals, by_column
 from nonself.detectors.immune.profile import LEVEL, POINT
 
 
@@ -20,3 +20,12 @@ def test_expected_values_are_those_that_numpy_interpolates(measure):
         expected = np.interp(amounts[column], marginals.table[own, measure], marginals.knots[own])
         assert_allclose(found[column], expected, rtol=1e-12)
     assert np.isnan(found[3]).all()
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 5), (8, 2), (9, 2), (37, 1), (37, 11)])
+def test_by_column_is_the_transpose_however_the_rows_are_held(shape):
+    values = np.random.default_rng(0).normal(size=shape)
+    for held in (values, np.asfortranarray(values), values.repeat(2, axis=0)[::2]):
+        columns = by_column(held)
+        assert columns.flags.c_contiguous
+        assert np.array_equal(columns, values.T)

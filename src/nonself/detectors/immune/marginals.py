@@ -28,7 +28,7 @@ _USUAL_GAPS = 0.01  # a column this often empty is no surprise when it is empty
 _ROUNDING = 2.0**-23  # a value that went through float32 is still the same value
 _FARTHEST = 1e12
 _POINT_GAIN = 4.0  # so that just past the range a point moves as fast as its value does
-_COLUMNS_AT_ONCE = 8
+_COLUMNS_AT_ONCE = _ROWS_AT_ONCE = 8  # they fill a line of the cache
 WIDE = 256
 # Fewer repeats make no value a surprise: at least none that stands out among many columns.
 _LEAST_REPEATS, _LEAST_REPEATS_IF_WIDE = 0.2, 0.6
@@ -103,7 +103,20 @@ class Marginals(Storable):
 
 def by_column(values: np.ndarray) -> np.ndarray:
     """A row for each column, as the kernels take them. It is no copy if they are held so."""
+    if values.flags.c_contiguous and len(values) > _ROWS_AT_ONCE and values.shape[1] > 1:
+        return _turn(values)
     return np.ascontiguousarray(values.T)
+
+
+@kernel
+def _turn(values: np.ndarray) -> np.ndarray:
+    """NumPy goes down whole columns, and is several times slower on 512 or 1,024 of them."""
+    columns = np.empty((values.shape[1], len(values)))
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        for column in range(np.uintp(len(columns))):
+            for row in range(np.uintp(start), np.uintp(min(start + _ROWS_AT_ONCE, len(values)))):
+                columns[column, row] = values[row, column]
+    return columns
 
 
 @kernel

@@ -109,7 +109,7 @@ class Portrait(Storable):
 
     def measure(self, values: np.ndarray, read: np.ndarray | None = None) -> Measures:
         """`read` is what the marginals give for `values`, if the caller has that already."""
-        values = np.asfortranarray(values)  # once for all the steps
+        values = by_column(values).T  # once for all the steps
         read = self.marginals.read(values) if read is None else read
         relation = self.relations.compare(read[LEVEL], values)[0]
         for pairing in self.pairings:
