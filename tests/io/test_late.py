@@ -1,6 +1,7 @@
 """A table that waits for its last column reads its input again, and notices a change there."""
 
 import os
+import threading
 
 import numpy as np
 import polars as pl
@@ -52,9 +53,33 @@ def test_the_input_waits_on_disk_only_where_it_cannot_be_read_again(tmp_path, st
     io.write_table(TABLE, source := tmp_path / f"in.{of}")
     double(source, tmp_path / f"out.{to}")
     is_read_again = of in ("parquet", to)
-    frames = [pl.read_ipc(content) for content in stored if content.startswith(b"ARROW")]
+    frames = [pl.read_ipc_stream(content) for content in stored if content.startswith(b"\xff" * 4)]
+    assert frames
     cells = [cell for frame in frames for row in frame.rows() for cell in row]
     assert ("é300" in cells or "é300".encode() in b"".join(stored)) != is_read_again
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_waits_comes_back_in_order_from_wherever_it_was(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(waiting, "_HELD_BYTES", 200)
+    rng = np.random.default_rng(seed)
+    texts = [rng.bytes(size) for size in rng.integers(40, size=80)]
+    (path := tmp_path / "in").write_bytes(b"".join(texts))
+    starts = np.cumsum([0, *map(len, texts)]).tolist()
+    with waiting.Waiting(tmp_path / "out") as queue:
+        for text, start in zip(texts, starts, strict=False):
+            queue.put(text, Place(path, start) if rng.random() < 0.5 else None)
+        assert [queue.take() for _ in texts] == texts
+
+
+def test_one_slow_read_of_the_input_does_not_hold_up_the_next(tmp_path, monkeypatch):
+    (path := tmp_path / "in").write_bytes(b"ab")
+    both, read = threading.Barrier(2, timeout=30), Bookmark.read
+    monkeypatch.setattr(Bookmark, "read", lambda self: (both.wait(), read(self))[1])
+    with waiting.Waiting(tmp_path / "out") as queue:
+        queue.put(b"a", Place(path, 0))
+        queue.put(b"b", Place(path, 1))
+        assert queue.take() + queue.take() == b"ab"
 
 
 def test_a_file_that_has_only_grown_is_still_good(tmp_path):
