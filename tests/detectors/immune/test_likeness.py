@@ -14,6 +14,19 @@ def test_ranks_are_near_the_true_ones_and_ties_take_the_middle():
     assert_allclose(ranks, rankdata(cells, axis=0) / len(cells) - 0.5, atol=0.07)
 
 
+@pytest.mark.parametrize("spread", [0, 1e-3, 1e-2, 1])
+def test_a_rank_is_the_sum_of_the_rungs_climbed_even_where_they_overlap(spread):
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(401, 16)).astype(np.float32) * np.float32(spread)
+    cells[:, :8] += rng.random((401, 8)) < np.linspace(0.05, 0.95, 8)
+    points = np.vstack([cells, 3 * cells])
+    edges = np.sort(cells, axis=0)[::25, None].astype(float)
+    widths = np.diff(edges, axis=0).clip(1e-3)
+    climbed = ((points - (edges[1:] + edges[:-1]) / 2) / widths).clip(-0.5, 0.5).mean(axis=0)
+    ranks = likeness.rank(points, likeness.build_ladder(cells))
+    assert_allclose(ranks, climbed + 0.02 * points, atol=5e-5)
+
+
 @pytest.mark.parametrize("width", [1, 9, 40])
 def test_the_comparison_is_that_of_brute_force(width):
     rng = np.random.default_rng(width)

@@ -31,32 +31,34 @@ _KNEE = _ANY_DIFFERENCE / (_STEEPNESS - 1)
 
 
 def build_ladder(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each `_LANES` dimensions: its rungs' middles, slopes, lows and highs, and their number.
+    """For each `_LANES` dimensions: where rank bends, its slope up to there, and how many bends.
 
-    A rung is one of some equal steps in rank. Those that tied values make alike are joined.
+    A rung is one of some equal steps in rank. Narrow ones are widened, and so may overlap.
     """
     edges = np.sort(cells, axis=0)[np.linspace(0, len(cells) - 1, _RUNGS + 1).astype(np.intp)]
-    middles = edges[:-1] / 2 + edges[1:] / 2
-    slopes = 1 / (_RUNGS * np.diff(edges, axis=0).clip(_NARROWEST_RUNG))
-    is_new = np.vstack([np.zeros(cells.shape[1], bool), edges[:-2] != edges[2:]])
-    places = np.cumsum(is_new, axis=0), np.arange(cells.shape[1])
-    counts = np.zeros(middles.shape)
-    np.add.at(counts, places, 1)
-    rungs = np.array([0 * counts, counts, -counts / (2 * _RUNGS), counts / (2 * _RUNGS)])
-    rungs[0][places], rungs[1][places] = middles, slopes * counts[places]
-    rungs = rungs.reshape(4, _RUNGS, -1, _LANES).transpose(2, 1, 0, 3).astype(np.float32, "C")
-    return rungs, 1 + places[0][-1].reshape(-1, _LANES).max(axis=1)
+    middles, reach = edges[:-1] / 2 + edges[1:] / 2, np.float32(_NARROWEST_RUNG / 2)
+    lows, highs = np.minimum(edges[:-1], middles - reach), np.maximum(edges[1:], middles + reach)
+    bends = np.sort(np.vstack([lows, highs]), axis=0)
+    is_repeat = np.diff(bends, axis=0, prepend=np.nan) == 0
+    bends = np.sort(np.where(is_repeat, bends[-1], bends), axis=0)
+    slopes = np.zeros_like(bends)
+    for low, high in zip(lows, highs, strict=True):
+        slopes += ((low < bends) & (bends <= high)) / (_RUNGS * (high - low).clip(reach))
+    ladder = np.stack([bends, slopes], axis=1).reshape(2 * _RUNGS, 2, -1, _LANES)
+    n_bends = (~is_repeat).sum(axis=0).reshape(-1, _LANES).max(axis=1)
+    return np.ascontiguousarray(ladder.transpose(2, 0, 1, 3)), n_bends
 
 
 @inner_kernel
-def _rank(point: Any, dim: int, rungs: np.ndarray, n_rungs: np.ndarray) -> Any:
+def _rank(point: Any, dim: int, bends: np.ndarray, n_bends: np.ndarray) -> Any:
     """The ranks of `_LANES` coordinates among the cells, from about -0.5 to 0.5. NaN stays NaN."""
-    climbed, at = point * repeat(_OUTWARD, _LANES), 4 * _RUNGS * dim
-    for _ in range(n_rungs[np.uintp(dim // _LANES)]):
-        rise = (point - load(rungs, at, _LANES)) * load(rungs, at + _LANES, _LANES)
-        low, high = load(rungs, at + 2 * _LANES, _LANES), load(rungs, at + 3 * _LANES, _LANES)
-        rise = choose(low, rise, rise, low)
-        climbed, at = climbed + choose(rise, high, rise, high), at + 4 * _LANES
+    climbed, at = point * repeat(_OUTWARD, _LANES) - repeat(0.5, _LANES), 4 * _RUNGS * dim
+    reached = choose(point, load(bends, at, _LANES), point, load(bends, at, _LANES))
+    for _ in range(1, n_bends[np.uintp(dim // _LANES)]):
+        at += 2 * _LANES
+        bend, before = load(bends, at, _LANES), reached
+        reached = choose(point, bend, point, bend)
+        climbed = climbed + (reached - before) * load(bends, at + _LANES, _LANES)
     return climbed
 
 
@@ -78,7 +80,7 @@ def compare(
     cell_ranks: np.ndarray,
 ) -> np.ndarray:
     """Two rows: the difference in ranks from the likest cells, and the sum of the least gaps."""
-    (n_rows, width), (rungs, n_rungs) = points.shape, ladder
+    (n_rows, width), (bends, n_bends) = points.shape, ladder
     found = np.empty((2, n_rows), dtype=np.float32)
     costs, starts = np.empty(HANDS * _LANES, dtype=np.float32), np.empty(HANDS, dtype=np.uintp)
     zero, infinity = repeat(0, _LANES), repeat(np.inf, _LANES)
@@ -90,7 +92,7 @@ def compare(
         gaps = zero
         for dim in range(0, n_dims, _LANES):
             point = load(points, row * width + dim, _LANES)
-            ranks, least_gap = _rank(point, dim, rungs, n_rungs), infinity
+            ranks, least_gap = _rank(point, dim, bends, n_bends), infinity
             for hand in range(HANDS):
                 own = starts[hand] + np.uintp(dim)
                 apart = magnitude_where(ranks - load(cell_ranks, own, _LANES), point)

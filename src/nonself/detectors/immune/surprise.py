@@ -96,13 +96,14 @@ def extend(excess: Any, shape: np.float32) -> Any:
 def _climb(amounts: Any, curve: np.ndarray) -> Any:
     """The surprises of `_LANES` amounts."""
     surprises = zero = repeat(0, _LANES)
-    if not any_less(repeat(curve[0], _LANES), amounts):
+    low = repeat(curve[0], _LANES)
+    if not any_less(low, amounts):
         return surprises
+    reached = choose(amounts, low, amounts, low)
     for step in range(_STEPS):
-        low, high = repeat(curve[step], _LANES), repeat(curve[step + 1], _LANES)
-        within = choose(amounts, high, amounts, high)
-        within = choose(low, within, within, low)
-        surprises = multiply_add(within - low, repeat(curve[_SLOPES + step], _LANES), surprises)
+        high, before = repeat(curve[step + 1], _LANES), reached
+        reached = choose(amounts, high, amounts, high)
+        surprises = multiply_add(reached - before, repeat(curve[_SLOPES + step], _LANES), surprises)
     if any_less(high, amounts):
         excess = (amounts - high) * repeat(curve[_SLOPES + _STEPS], _LANES)
         surprises = surprises + extend(choose(zero, excess, excess, zero), curve[-1])
