@@ -25,7 +25,7 @@ from nonself.stats.folds import (
 )
 
 _HELD_OUT_CELLS = 1_000_000
-_FEWEST_HELD_OUT, _MOST_HELD_OUT = 2_000, 10_000
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 1_999, 9_999  # with the judged row, p-values are short decimals
 _GROSS_SHARE, _SUSPECT_GROSS_SHARE = 0.06, 0.35  # the most rows that may be set aside
 _GROUP_SHARE = 0.12  # a larger group apart is a kind of normal, even where anomalies are suspected
 _LONG_TABLE_CELLS, _LONG_TABLE_FOLDS = 5_000_000, 2
