@@ -143,11 +143,11 @@ class Repertoire(Storable):
         to_hub = pairwise(cells, self.hubs).T
         owner = to_hub.argmin(axis=0)
         neighbours = find_neighbours(cells, owner, known)
-        lists = shortlists(to_hub, owner, neighbours[1])
-        lists += lists[-1:] * (TILE - len(lists))
-        padded = [np.append(listed, np.full(-len(listed) % TILE, NO_CELL)) for listed in lists]
-        self.starts = 1 + np.cumsum([0] + [len(listed) // TILE for listed in padded])
-        self.members = np.concatenate([np.full(TILE, NO_CELL), *padded])
+        lists, n_tiles = shortlists(to_hub, owner, neighbours[1])
+        hubs = np.arange(TILE).clip(None, len(lists) - 1)  # the last stands in for any that lack
+        in_use = np.arange(lists.shape[1]) < n_tiles[hubs, None] * TILE
+        self.starts = 1 + np.append(0, np.cumsum(n_tiles[hubs]))
+        self.members = np.append(np.full(TILE, NO_CELL), lists[hubs][in_use])
         vars(self).pop("_tiles", None)
         return neighbours
 

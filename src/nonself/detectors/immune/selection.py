@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nonself.detectors.immune.dealing import HANDS, TILE
+from nonself.detectors.immune.dealing import HANDS, NO_CELL, TILE
 from nonself.kernels.affinity import among, nearest
 
 _LONGEST_SHORTLIST = 2 * TILE
@@ -68,19 +68,24 @@ def find_neighbours(
     )
 
 
-def shortlists(to_hub: np.ndarray, owner: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
+def shortlists(
+    to_hub: np.ndarray, owner: np.ndarray, neighbours: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each hub: its own cells, then those that most often neighbour them, then the nearest.
 
     `to_hub` has each hub's distances to the cells, and `owner` each cell's nearest hub.
+    Give a row of cells for each hub, padded with `NO_CELL`, and how many tiles of it are in use.
     """
-    votes = np.zeros(to_hub.shape)
+    votes, n_cells = np.zeros(to_hub.shape), len(owner)
     np.add.at(votes, (owner[:, None], neighbours), 1 / (1 + np.arange(neighbours.shape[1])))
-    votes[owner, np.arange(len(owner))] = np.inf
-    lists = []
+    votes[owner, np.arange(n_cells)] = np.inf
     ranks = np.where(votes > 0, -votes, to_hub)
-    for hub, own in enumerate(ranks):
-        wanted = min(int(np.count_nonzero(votes[hub])), _LONGEST_SHORTLIST)
-        n_tiles = -(-max(wanted, int(np.sum(owner == hub)), 1) // TILE)
-        listed = np.argpartition(own, min(n_tiles * TILE, len(own) - 1))[: n_tiles * TILE]
-        lists.append(listed[np.lexsort((to_hub[hub, listed], own[listed]))])
-    return lists
+    wanted = np.count_nonzero(votes, axis=1).clip(1, _LONGEST_SHORTLIST)
+    n_tiles = -(-np.maximum(wanted, np.bincount(owner, minlength=len(votes))) // TILE)
+    lists = np.full((len(votes), n_tiles.max() * TILE), NO_CELL)
+    for size in np.unique(n_tiles) * TILE:
+        hubs = np.flatnonzero(n_tiles * TILE == size)
+        listed = np.argpartition(ranks[hubs], min(size, n_cells - 1))[:, :size]
+        order = np.lexsort((to_hub[hubs[:, None], listed], ranks[hubs[:, None], listed]))
+        lists[hubs, : listed.shape[1]] = np.take_along_axis(listed, order, 1)
+    return lists, n_tiles
