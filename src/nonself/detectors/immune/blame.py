@@ -5,6 +5,7 @@ import numpy as np
 from nonself.base.reasons import highest
 from nonself.detectors.immune import binding
 from nonself.detectors.immune.evidence import DISTANT, RARE, RELATED, SPARSE
+from nonself.detectors.immune.marginals import by_column
 from nonself.detectors.immune.portrait import Portrait
 from nonself.detectors.immune.profile import LEVEL, POINT
 from nonself.detectors.immune.reference import Reference
@@ -24,7 +25,7 @@ def blame(reference: Reference, values: np.ndarray) -> np.ndarray:
     They hold its part of the score, the value expected, and the category column on which that
     expectation rests, or -1.
     """
-    portrait, values = reference.portrait, reference.read(values)
+    portrait, values = reference.portrait, by_column(reference.read(values)).T
     read = portrait.marginals.read(values)
     measures = portrait.measure(values, read)
     squares = np.square(measures.relation, dtype=np.float64)
@@ -66,9 +67,9 @@ def _against_cells(
         squares = np.fmax(squares[:, : len(columns)], 0)  # nothing for an empty cell
         if len(firsts) < len(columns):
             squares = np.add.reduceat(squares, firsts, axis=1)
-        by_column = np.zeros((len(some), hints.shape[1]))
-        by_column[:, columns[firsts]] = squares
-        return by_column
+        summed = np.zeros((len(some), hints.shape[1]))
+        summed[:, columns[firsts]] = squares
+        return summed
 
     hints = np.divide(hints, hints.sum(axis=1, keepdims=True).clip(1e-300), order="C")
     oddness, expected = repertoire.judge(points)
