@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP ?= $(BIN)/pip
 
 .PHONY: demo test lint lowest
 
@@ -32,5 +33,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q --no-compile -e '.[dev]'
+	$(PIP) install -q --no-compile -e '.[dev]'
 	touch $@ .venv/installed

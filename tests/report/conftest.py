@@ -38,7 +38,8 @@ def new_rows():
 @pytest.fixture(scope="session")
 def browser():
     api = pytest.importorskip("playwright.sync_api")
-    if (chromium := shutil.which("chromium")) is None:
+    # The shell has the same engine, and opens a page in a third of the time.
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
     with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
