@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP ?= $(BIN)/pip
 
-.PHONY: demo test lint lowest
+.PHONY: demo test thorough lint lowest
 
 demo: .venv/installed
 	$(BIN)/nonself demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+thorough: .venv/installed-dev
+	$(BIN)/pytest -q -n auto --dist worksteal --thorough
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -78,6 +78,7 @@ def fitted(request):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.thorough(every=9)
 def test_scikit_learn_checks(name):
     check_estimator(build(name), expected_failed_checks=ESTIMATORS[name][2])
 

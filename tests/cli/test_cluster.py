@@ -49,6 +49,7 @@ def parts(examples):
         "update pumps.nonself parts -o out.nonself",
     ],
 )
+@pytest.mark.thorough(every=3)
 def test_commands_give_what_one_process_gives(run, model, parts, client, monkeypatch, command):
     monkeypatch.setattr(sampling, "MOST_ROWS", 300)
     output = Path(command.split()[-1])
@@ -88,6 +89,7 @@ def test_ordered_rows_are_not_scored_apart(examples, client):
     np.testing.assert_array_equal(scores, model.score_samples(table))
 
 
+@pytest.mark.thorough
 def test_a_worker_lost_under_a_data_frame(model, client, tmp_path):
     def die_once(piece):
         if piece.index[0] == 120 and not (tmp_path / "died").exists():

@@ -196,6 +196,7 @@ def test_a_model_with_a_horizon_gets_a_report(run):
 @pytest.mark.parametrize("command", ["ratios", "scores", "rate", "predict"])
 @pytest.mark.parametrize("late", ["7", "7.5"])
 @pytest.mark.parametrize("dropped", [[], ["Company", "Year"]])
+@pytest.mark.thorough(every=3)
 def test_a_long_table_gives_what_a_short_one_does(
     run, firms, model_file, monkeypatch, command, late, dropped
 ):

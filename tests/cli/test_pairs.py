@@ -80,6 +80,7 @@ def cover_pairs(ways, rng, given):
 @pytest.mark.parametrize(
     ("command", "is_log"), [*((name, False) for name in COMMANDS), ("score", True), ("teach", True)]
 )
+@pytest.mark.thorough(every=3)
 def test_options_in_pairs(run, command, is_log):
     rng = np.random.default_rng(0)
     is_leak = np.arange(160) % 40 == 39

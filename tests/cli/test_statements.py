@@ -68,6 +68,7 @@ def test_an_unedited_draft_changes_nothing(run):
 
 @pytest.mark.parametrize("command", ["ratios", "scores"])
 @pytest.mark.parametrize("layout", ["wide", "folder"])
+@pytest.mark.thorough(every=4)
 def test_the_options_in_pairs(run, command, layout):
     table = pl.DataFrame(
         {"Co": ["Å", "Å", "B"], "When": [2022, 2023, 2023], "Desk": ["01", "01", "02"]}

@@ -75,6 +75,7 @@ def test_standard_input_is_answered_as_each_row_arrives(run, model):
 
 
 @pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.thorough(every=3)
 def test_a_killed_run_leaves_the_old_output(model, killer):
     Path("s.csv").write_text("old")
     before = snapshot()

@@ -114,6 +114,7 @@ def test_expected_loss():
     assert_allclose(found["expected_loss"], found["probability"].to_numpy() * [60, 22.5])
 
 
+@pytest.mark.thorough
 def test_the_script_gives_the_shipped_reference_and_it_holds_out_of_time(data_folder):
     data = data_folder
     train = runpy.run_path(str(Path(__file__).parents[2] / "scripts/train_reference.py"))["train"]

@@ -216,6 +216,7 @@ def test_learned_rules_can_be_written_as_files(model, tmp_path):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("scheme", ["additive", "paper"])
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.thorough(every=3)
 def test_awkward_tables_give_finite_answers(scheme, seed):
     rng = np.random.default_rng(seed)
     n_rows = rng.choice([3, 8, 60])

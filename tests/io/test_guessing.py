@@ -36,6 +36,7 @@ def outcome(path, **options):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.thorough(every=3)
 def test_early_rows_end_as_those_of_two_passes(tmp_path, seed):
     path = write(tmp_path / "a.csv", seed, seed % 4)
     early, late = outcome(path, early=True), outcome(path)

@@ -51,6 +51,7 @@ ODD_TEXTS = [
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.thorough(every=3)
 def test_copied_lines_hold_the_same_cells(tmp_path, small_blocks, seed):
     rng = random.Random(seed)
     separator, ending = rng.choice([(",", ".csv")] * 4 + [("\t", ".tsv"), (";", ".csv")])

@@ -106,6 +106,7 @@ def assert_same_sample(path, **options):
 @pytest.mark.usefixtures("small_chunks")
 class TestSamples:
     @pytest.mark.parametrize("seed", range(30))
+    @pytest.mark.thorough(every=3)
     def test_whatever_the_file_holds(self, tmp_path, seed):
         numbers = [None, ["x", "n", "y"]][seed % 5 == 0]
         assert_same_sample(write(tmp_path / "a.csv", seed, seed % 4), numbers=numbers)

@@ -98,6 +98,7 @@ def saved(request, tmp_path_factory):
     return path, use, repr(use(nonself.load(path)))
 
 
+@pytest.mark.thorough(every=3)
 def test_changed_bytes_are_refused_or_change_nothing(saved, tmp_path):
     path, use, answers = saved
     content, rng, damaged = path.read_bytes(), random.Random(0), tmp_path / "damaged"
@@ -194,6 +195,7 @@ def try_edits(path, use, seeds, report):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.thorough(every=3)
 def test_an_edit_with_a_forged_seal_never_crashes_a_kernel(saved):
     path, use, _ = saved
     context, outcomes, seed = multiprocessing.get_context("fork"), defaultdict(set), -1

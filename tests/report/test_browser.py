@@ -213,6 +213,7 @@ def test_awkward_cells_come_back_exactly(visit, tmp_path, names):
     assert taught.teach(table(odd), "again").taught_ == {"again": 3}
 
 
+@pytest.mark.thorough
 def test_a_million_rows_stay_small_and_say_what_is_left_out(
     visit, detector, make_readings, tmp_path
 ):

@@ -29,6 +29,7 @@ def firefox(tmp_path):
     browser.cleanup()
 
 
+@pytest.mark.thorough
 def test_filter_label_reload_download_and_teach(firefox, detector, new_rows, tmp_path, monkeypatch):
     def find(selector):
         return firefox.find_element("css selector", selector)

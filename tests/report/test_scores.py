@@ -88,6 +88,7 @@ def test_a_constant_column_alone_makes_a_page(write):
     assert "Alarms 1 " in write(model, np.array([[1.0], [1.0], [5.0]]))[0]
 
 
+@pytest.mark.thorough
 def test_a_wide_table_can_be_coloured_by_every_column(write):
     X = np.random.default_rng(0).normal(size=(900, 1_000))
     words, data = write(NSSOM((4, 4), 2, random_state=0).fit(X[:60]), X[60:])

@@ -41,6 +41,7 @@ def test_it_beats_isolation_forest_on_breast_cancer():
 
 @pytest.mark.parametrize(("n_rows", "n_fits"), [(120, 25), (1500, 12), (25_000, 1)])
 @pytest.mark.parametrize("shape", [np.asarray, np.exp])
+@pytest.mark.thorough(every=2)
 def test_new_normal_rows_get_the_chosen_rate(n_rows, n_fits, shape):
     fresh = shape(correlated(10_000, 1000))
     p_values = [fitted(shape(correlated(n_rows, seed))).p_values(fresh) for seed in range(n_fits)]

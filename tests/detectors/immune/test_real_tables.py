@@ -67,6 +67,7 @@ def shops(rng, n_rows, levels):
 
 @pytest.mark.parametrize("order", [[], ["shop"], ["orders"], ["shop", "orders"], ["shop", "x0"]])
 @pytest.mark.parametrize("levels", [np.linspace(50, 1000, 90), np.geomspace(30, 9000, 90)])
+@pytest.mark.thorough(every=3)
 def test_each_shop_has_its_own_level_however_the_rows_are_sorted(rng, levels, order):
     model, new = fitted(shops(rng, 3000, levels).sort_values(order)), shops(rng, 2000, levels)
     fallen = new[:300].assign(orders=(0.2 * new.orders).round())
@@ -162,6 +163,7 @@ def sensors(rng, likeness, n_rows=9000):
 
 
 @pytest.mark.parametrize(("likeness", "most"), [(0.9, 0.02), (0.95, 0.02), (0.99, 0.04)])
+@pytest.mark.thorough(every=3)
 def test_the_rate_holds_on_later_readings_of_steady_sensors(rng, likeness, most):
     runs = [sensors(rng, likeness) for _ in range(4)]
     models = [fitted(run[:3000]) for run in runs]
